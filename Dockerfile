@@ -1,5 +1,5 @@
-# Any image with Python 3.11 or later, pip, venv, glibc and libstdc++.
-ARG BASE=docker.io/library/python:3.13-slim
+# Any image with Python 3.15 or later, pip, venv, glibc and libstdc++.
+ARG BASE=docker.io/library/python:3.15-slim
 
 FROM ${BASE} AS base
 # numba uses a cached kernel only on the processor model that it was compiled for, and a node is seldom the build

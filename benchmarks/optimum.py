@@ -14,7 +14,7 @@ from scipy.stats import poisson
 
 from hetric.core.schema import parse
 from hetric_emulator.runs import run_many
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.scenario import UplinkScenario
 
 PACKETS_PER_BIT, BUFFER_PACKETS = 1.5, 20
 RATES = (0.5, 0.7, 0.35)

@@ -26,11 +26,11 @@ from tables import row
 
 import hetric
 from hetric.core.leases import Loop
-from hetric.rpc import codec
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceStub
-from hetric_emulator.uplink.radio import EmulatedRadio
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric.wire import codec
+from hetric_emulator.cells.paper.radio import EmulatedRadio
+from hetric_emulator.world.scenario import UplinkScenario
 
 PACE_S = 1e-3
 WARM_UP, BLOCK = 500, 50

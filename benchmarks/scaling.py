@@ -15,6 +15,7 @@ from statistics import median
 
 import numpy as np
 import workloads
+from pricing import random_game
 from prometheus_client import CollectorRegistry, generate_latest
 from servers import hetric_server
 from tables import row
@@ -25,9 +26,8 @@ from hetric.metrics import ControllerCollector
 from hetric_emulator.compare import Experiment
 from hetric_emulator.pricing.solver import solve
 from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.traces import read_channel_trace, read_packet_trace
-from hetric_emulator.uplink.scenario import UplinkScenario
-from pricing import random_game
+from hetric_emulator.world.scenario import UplinkScenario
+from hetric_emulator.world.traces import read_channel_trace, read_packet_trace
 
 SLOTS = 300
 FOLDER = tempfile.TemporaryDirectory()

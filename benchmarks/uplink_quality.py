@@ -12,9 +12,9 @@ from tables import row
 
 from hetric_emulator.runs import run_many
 from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.traces import read_packet_trace
-from hetric_emulator.uplink.generate import random_network, scaled
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.generate import random_network, scaled
+from hetric_emulator.world.scenario import UplinkScenario
+from hetric_emulator.world.traces import read_packet_trace
 
 Settings = Mapping[str, Any]
 

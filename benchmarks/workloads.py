@@ -3,16 +3,17 @@
 import copy
 from collections.abc import Sequence
 
+from pricing import random_game
+
 from hetric.core.config import NetworkConfig
 from hetric.core.pricing.market import Market
 from hetric.core.pricing.reports import Offer, PricingFeedback, StationReport
 from hetric.core.schema import parse
 from hetric.core.uplink.reports import SlotReport
 from hetric.core.uplink.scheduler import UplinkScheduler
+from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.pricing.run import play
-from hetric_emulator.uplink.radio import EmulatedRadio
-from hetric_emulator.uplink.scenario import UplinkScenario
-from pricing import random_game
+from hetric_emulator.world.scenario import UplinkScenario
 
 
 def hetnet(cells: int, ues_per_cell: int, seed: int = 1) -> UplinkScenario:

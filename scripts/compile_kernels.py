@@ -11,8 +11,8 @@ def compile_controller() -> None:
 
 def compile_emulator() -> None:
     from hetric.core.uplink.reports import Grants
+    from hetric_emulator.cells.paper.radio import EmulatedRadio
     from hetric_emulator.scenarios import load_scenario
-    from hetric_emulator.uplink.radio import EmulatedRadio
 
     for name in ("faulty-cell", "slow-cell"):
         radio = EmulatedRadio(load_scenario(name).override(slots=20))

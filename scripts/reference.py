@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from hetric.bridges.config import EdgericConfig, SrsranConfig
 from hetric.core.config import NetworkFile
 from hetric_emulator.pricing.scenario import PricingScenario
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.scenario import UplinkScenario
 
 ROOT = Path(__file__).resolve().parents[1]
 MARKER = "<!-- scripts/reference.py writes everything below this line. -->"

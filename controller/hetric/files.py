@@ -33,7 +33,7 @@ def load_model(path: str | PathLike[str], model: type[M]) -> M:
     return read_document(path).parse(model)
 
 
-def read_document(path: str | PathLike[str]) -> "Document":
+def read_document(path: str | PathLike[str]) -> Document:
     """The file's content before validation, for callers that choose the model by what it holds."""
     return Document(Path(path))
 

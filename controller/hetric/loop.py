@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from hetric.api import Closing, UplinkSession
 from hetric.core import limits
 from hetric.core.errors import DeadlineExceeded, HetricError, InvalidArgument, LimitExceeded
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.reports import Grants, SlotReport
 from hetric.core.uplink.scheduler import UplinkScheduler, warm_up
+from hetric.service.api import Closing, UplinkSession
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.05, 1.0
 _SLOT_REASONS = ("STALE_SLOT", "SLOT_CONFLICT")

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from hetric.core.errors import Unavailable
 from hetric.core.sequencing import Disposition
-from hetric.readings import BUCKETS_S, ControllerReading, Reading, Times
+from hetric.service.readings import BUCKETS_S, ControllerReading, Reading, Times
 
 # Each row is a metric's name after its prefix, the attribute that it shows, the scale to base units, and its help.
 Rows = Sequence[tuple[str, str, float, str]]

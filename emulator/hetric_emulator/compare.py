@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hetric.core.errors import InvalidArgument, LimitExceeded
-from hetric_emulator.figures import figure_text
+from hetric_emulator.experiments.figures import figure_text
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.runs import Progress, Result, Scenario, run_many
-from hetric_emulator.uplink.scenario import Change
+from hetric_emulator.world.scenario import Change
 
 MAX_RUNS = 100_000
 UPLINK_POLICIES = ("lookahead", "olius", "backpressure", "proportional-fair", "max-rate", "round-robin")
@@ -60,7 +60,7 @@ class Estimate(NamedTuple):
     ci95: float
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Estimate":
+    def of(cls, values: Sequence[float]) -> Estimate:
         count = len(values)
         if count == 1:
             return cls(values[0], math.nan)

@@ -1,9 +1,9 @@
 """Sets up the controller's side of an emulated run."""
 
-from hetric.api import ControllerApi
 from hetric.core.config import NetworkConfig
 from hetric.core.errors import Conflict, NotFound
 from hetric.core.limits import MAX_NAME_CHARS
+from hetric.service.api import ControllerApi
 
 
 def emulated_network(controller: ControllerApi, scenario_name: str, config: NetworkConfig, network: str | None) -> str:

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hetric.core.uplink.policy import UplinkPolicy
+from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.reports import Grants, SlotReport, UeReports
 from hetric.core.uplink.scheduler import UplinkScheduler
+from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.uplink.generate import scaled
-from hetric_emulator.uplink.radio import EmulatedRadio
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.generate import scaled
+from hetric_emulator.world.scenario import UplinkScenario
 
 
 def _play(radio: EmulatedRadio, scheduler: UplinkScheduler, slots: int) -> list[Grants]:

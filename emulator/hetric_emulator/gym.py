@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument
 from hetric.core.uplink.reports import Grants, SlotReport
+from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.uplink.radio import EmulatedRadio
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.scenario import UplinkScenario
 
 Observation = dict[str, NDArray[np.float32]]
 Action = NDArray[np.int64]

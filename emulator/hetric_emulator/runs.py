@@ -9,14 +9,14 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from importlib import import_module
 
-from hetric.api import ControllerApi
 from hetric.core.errors import Unavailable
+from hetric.service.api import ControllerApi
+from hetric_emulator.cells.paper.run import run_uplink
+from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.pricing.result import PricingResult
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.pricing.scenario import PricingScenario
-from hetric_emulator.uplink.result import UplinkResult
-from hetric_emulator.uplink.run import run_uplink
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.scenario import UplinkScenario
 
 Scenario = UplinkScenario | PricingScenario
 Result = UplinkResult | PricingResult

@@ -7,7 +7,7 @@ from hetric.core.errors import InvalidArgument
 from hetric.core.spelling import suggestion
 from hetric.files import read_document
 from hetric_emulator.pricing.scenario import PricingScenario
-from hetric_emulator.uplink.scenario import UplinkScenario
+from hetric_emulator.world.scenario import UplinkScenario
 
 _BUNDLED = Path(__file__).parent / "bundled"
 

@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 import hetric
+from hetric_emulator.cells.paper.run import run_uplink
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.uplink.run import run_uplink
 from support.chart import CHART, rendered_rules
 from support.server import Server, wait_until
 

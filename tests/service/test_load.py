@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 import hetric
-from hetric.rpc import codec
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceStub
+from hetric.wire import codec
 from support.calls import CONFIG, outcome, ue_reports
 from support.server import Server, wait_until
 

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 import hetric
 from hetric import HetricError, InvalidArgument, LimitExceeded, Loop, PricingConfig, UplinkConfig
 from hetric.core import snapshot
-from hetric.rpc import admin_codec, codec
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceStub
+from hetric.wire import admin_codec, codec
 from support.calls import CONFIG, STATIONS, changed, train
 
 EDGES = [0, 1, 2, 1000, 2**31, 2**32 - 1]
@@ -118,7 +118,7 @@ def test_any_configuration(uplink, pricing):
     config = admin_codec.struct({"uplink": CONFIG["uplink"] | uplink, "pricing": CONFIG["pricing"] | pricing})
     try:
         controller.configure("lab", admin_codec.settings(config))
-    except (InvalidArgument, LimitExceeded):
+    except InvalidArgument, LimitExceeded:
         assert controller.networks() == []
     else:
         train(controller, "lab", range(4))
@@ -163,7 +163,7 @@ def import_with_a_right_checksum(first, header, arrays):
     body, controller = b"\n".join([first, header, arrays]), hetric.Controller()
     try:
         name = controller.import_network(body + hashlib.sha256(body).digest()).name
-    except (InvalidArgument, LimitExceeded):
+    except InvalidArgument, LimitExceeded:
         assert controller.networks() == []
     else:
         with suppress(HetricError):

@@ -1,9 +1,9 @@
 import pytest
 
 import hetric
-from hetric.core.uplink.registry import policy_names
-from hetric.rpc.recording import read_recording
-from hetric.rpc.replay import replay
+from hetric.core.uplink.policies.registry import policy_names
+from hetric.service.recording import read_recording
+from hetric.service.replay import replay
 from support.calls import CONFIG, changed, drive_pricing, drive_uplink, refused, train, ue_reports
 
 

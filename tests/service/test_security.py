@@ -7,10 +7,10 @@ import pytest
 
 import hetric
 from hetric import InvalidArgument, PermissionDenied, Unauthenticated, Unavailable
-from hetric.rpc import server as rpc_server
-from hetric.rpc.auth import Security
+from hetric.server import server as rpc_server
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceStub
+from hetric.wire.auth import Security
 from support.calls import CONFIG, assert_one_line_refusal, refused, run_hetric, train
 from support.server import Server
 

@@ -16,9 +16,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 import hetric
 from hetric.core import limits
-from hetric.rpc.admin_codec import struct
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceStub
+from hetric.wire.admin_codec import struct
 from support.calls import CONFIG, changed, drive_uplink, refused, ue_reports
 from support.server import wait_until
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from hetric.api import ControllerApi, UplinkSession
 from hetric.bridges.base import Bridge
 from hetric.bridges.config import BridgeConfig
 from hetric.bridges.health import Trouble, log
 from hetric.core.config import NetworkConfig
 from hetric.core.errors import Conflict, DeadlineExceeded, InvalidArgument, NotFound, Unavailable
 from hetric.loop import ControlLoop, LoopCounts
+from hetric.service.api import ControllerApi, UplinkSession
 
 _CHECK_EVERY_S = 1.0
 _STATUS_EVERY_S = 10.0

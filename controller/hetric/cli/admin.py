@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,7 @@ from hetric.cli.connection import connected
 from hetric.cli.errors import printable
 from hetric.core.errors import InvalidArgument, NotFound, Unavailable
 from hetric.core.limits import MAX_EXPORT_BYTES
-
-if TYPE_CHECKING:
-    from hetric.rpc.client import Client
+lazy from hetric.client.client import Client
 
 NetworkName = Annotated[str, typer.Argument(metavar="NETWORK", help="The network's name.")]
 NetworkFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Network files, in YAML.")]
@@ -28,7 +26,7 @@ def _say(text: str) -> None:
 
 @connected
 def apply(
-    client: "Client",
+    client: Client,
     files: NetworkFiles,
     reset_learning: Annotated[
         bool, typer.Option("--reset-learning", help="Start each changed network's learning afresh.")
@@ -47,14 +45,14 @@ def apply(
 
 
 @connected
-def list_networks(client: "Client") -> None:
+def list_networks(client: Client) -> None:
     """Print the networks' names."""
     for info in client.networks():
         _say(info.name)
 
 
 @connected
-def get(client: "Client", name: NetworkName) -> None:
+def get(client: Client, name: NetworkName) -> None:
     """Print a network's configuration with its defaults, as a file for `apply`."""
     import yaml
 
@@ -63,7 +61,7 @@ def get(client: "Client", name: NetworkName) -> None:
 
 @connected
 def price(
-    client: "Client",
+    client: Client,
     name: NetworkName,
     pin: Annotated[float | None, typer.Option(metavar="PRICE", help="Hold this price, from 0 to 1.")] = None,
     release: Annotated[bool, typer.Option("--release", help="Hand the price back to the learner.")] = False,
@@ -83,14 +81,14 @@ def price(
 
 
 @connected
-def freeze(client: "Client", name: NetworkName) -> None:
+def freeze(client: Client, name: NetworkName) -> None:
     """Stop a network's learning, to evaluate it. It still decides."""
     client.freeze(name)
     _say(f"{name}: frozen")
 
 
 @connected
-def thaw(client: "Client", name: NetworkName) -> None:
+def thaw(client: Client, name: NetworkName) -> None:
     """Let a frozen network learn again."""
     client.freeze(name, frozen=False)
     _say(f"{name}: learning")
@@ -98,7 +96,7 @@ def thaw(client: "Client", name: NetworkName) -> None:
 
 @connected
 def export(
-    client: "Client", name: NetworkName, file: Annotated[Path, typer.Argument(help="Where to write; - for stdout.")]
+    client: Client, name: NetworkName, file: Annotated[Path, typer.Argument(help="Where to write; - for stdout.")]
 ) -> None:
     """Save a network's configuration and all that it has learned."""
     data = client.export_network(name)
@@ -123,7 +121,7 @@ def export(
 
 @connected
 def import_network(
-    client: "Client",
+    client: Client,
     file: Annotated[Path, typer.Argument(help="An export; - for stdin.")],
     name: Annotated[str, typer.Option(help="Use this name instead of the export's.")] = "",
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a network of that name.")] = False,
@@ -137,14 +135,14 @@ def import_network(
 
 
 @connected
-def delete(client: "Client", name: NetworkName) -> None:
+def delete(client: Client, name: NetworkName) -> None:
     """Remove a network and all that it has learned."""
     client.delete(name)
     _say(f"{name}: deleted")
 
 
 @connected
-def health(client: "Client") -> None:
+def health(client: Client) -> None:
     """Exit with 0 if the controller is serving. It needs no token."""
     if not client.healthy():
         raise Unavailable("the controller is shutting down")

@@ -8,20 +8,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 from typer import Argument, Option
+lazy from prometheus_client import CollectorRegistry
 
 from hetric.bridges import needs_extra
 from hetric.core.errors import InvalidArgument
-
-if TYPE_CHECKING:
-    from prometheus_client import CollectorRegistry
-
-    from hetric.api import ControllerApi
-    from hetric.bridges.base import Bridge
-    from hetric.bridges.config import BridgeConfig
+lazy from hetric.bridges.base import Bridge
+lazy from hetric.bridges.config import BridgeConfig
+lazy from hetric.service.api import ControllerApi
 
 Config = TypeVar("Config", bound="BridgeConfig")
 
@@ -93,7 +90,7 @@ def edgeric(
     _run(settings, attach, controller, metrics_listen, seconds, as_json)
 
 
-def _settings(model: type[Config], path: Path | None, **options: object) -> Config:
+def _settings[Config: "BridgeConfig"](model: type[Config], path: Path | None, **options: object) -> Config:
     from hetric.core.schema import parse
     from hetric.files import load_model
 
@@ -102,20 +99,18 @@ def _settings(model: type[Config], path: Path | None, **options: object) -> Conf
 
 
 def _run(
-    settings: "BridgeConfig",
-    attach: Callable[[], "Bridge"],
+    settings: BridgeConfig,
+    attach: Callable[[], Bridge],
     address: str | None,
     metrics_listen: str | None,
     seconds: float | None,
     as_json: bool,
 ) -> None:
-    from prometheus_client import CollectorRegistry
-
     from hetric.bridges.health import log
     from hetric.bridges.metrics import BridgeCollector
     from hetric.bridges.run import BridgeRun, session_factory
     from hetric.metrics import serve_metrics
-    from hetric.rpc.addresses import TcpAddress, tcp_address
+    from hetric.wire.addresses import TcpAddress, tcp_address
 
     if seconds is not None and not 0 < seconds < 1e8:
         raise InvalidArgument("--seconds: must be above 0 and below 1e8")
@@ -138,7 +133,7 @@ def _run(
     print(json.dumps(run.summary()) if as_json else run.status())
 
 
-def _controller(address: str | None, settings: "BridgeConfig", registry: "CollectorRegistry") -> "ControllerApi":
+def _controller(address: str | None, settings: BridgeConfig, registry: CollectorRegistry) -> ControllerApi:
     import hetric
 
     if address is not None:
@@ -155,7 +150,7 @@ def _controller(address: str | None, settings: "BridgeConfig", registry: "Collec
 
 
 @contextmanager
-def _stopping(bridge: "Bridge", seconds: float | None) -> Iterator[None]:
+def _stopping(bridge: Bridge, seconds: float | None) -> Iterator[None]:
     """A signal only sets a flag, so that it cannot cut short the putting back of the gNB's settings."""
 
     def stop(*_: object) -> None:

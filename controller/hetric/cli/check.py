@@ -17,7 +17,7 @@ def check(
     from hetric.cli.network_files import read_networks
 
     networks = read_networks(files)
-    from hetric.controller import Controller
+    from hetric.service.controller import Controller
 
     with Controller(memory_limit_bytes=max_learner_mib * 2**20) as controller:
         for name, config in networks.items():

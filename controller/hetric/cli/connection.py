@@ -4,12 +4,11 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from hetric.rpc.client import Client
+lazy from hetric.client.client import Client
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -26,9 +25,7 @@ def _connect(
     cert_file: Annotated[Path | None, _option("CERT_FILE", "This client's certificate, for mutual TLS.")] = None,
     key_file: Annotated[Path | None, _option("KEY_FILE", "That certificate's key.")] = None,
     server_name: Annotated[str | None, _option("SERVER_NAME", "The name in the server's certificate.", "NAME")] = None,
-) -> "Client":
-    from hetric.rpc.client import Client
-
+) -> Client:
     files = {"token_file": token_file, "ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
     return Client(controller, **files, server_name=server_name, timeout_s=60)
 

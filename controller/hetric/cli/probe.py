@@ -2,15 +2,13 @@
 
 import dataclasses
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hetric.bridges import needs_extra
 from hetric.core.errors import InvalidArgument
-
-if TYPE_CHECKING:
-    from hetric.bridges.probe import Findings
+lazy from hetric.bridges.probe import Findings
 
 
 def probe(
@@ -46,7 +44,7 @@ def probe(
         raise typer.Exit(1)
 
 
-def _in_words(found: "Findings") -> list[str]:
+def _in_words(found: Findings) -> list[str]:
     lines = []
     if found.reports:
         pace = f", {found.period_ms:g} ms apart" if found.period_ms else ""

@@ -19,7 +19,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Feed recorded reports to a policy, and compare its answers with the live ones."""
-    from hetric.rpc import replay as replaying
+    from hetric.service import replay as replaying
 
     comparisons = replaying.replay(file, policy, network)
     if as_json:

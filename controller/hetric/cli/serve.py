@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -20,11 +20,9 @@ from hetric.cli.connection import DEFAULT_ADDRESS
 from hetric.core import limits
 from hetric.core.errors import InvalidArgument, Unavailable
 from hetric.logs import Throttle, json_lines, log
-
-if TYPE_CHECKING:
-    from hetric.controller import Controller
-    from hetric.rpc.addresses import TcpAddress
-    from hetric.rpc.servicer import Servicer
+lazy from hetric.server.servicer import Servicer
+lazy from hetric.service.controller import Controller
+lazy from hetric.wire.addresses import TcpAddress
 
 _SWITCH_INTERVAL_S = 1e-4
 
@@ -74,11 +72,11 @@ def serve(
     # Imports make many objects and no garbage, so collecting meanwhile would only slow the start.
     gc.disable()
     from hetric.cli.network_files import read_networks
-    from hetric.rpc.addresses import free_places, tcp_address
-    from hetric.rpc.auth import Security
-    from hetric.rpc.recording import Recorder
-    from hetric.rpc.server import Server
-    from hetric.store import default_state_dir
+    from hetric.server.server import Server
+    from hetric.service.recording import Recorder
+    from hetric.service.store import default_state_dir
+    from hetric.wire.addresses import free_places, tcp_address
+    from hetric.wire.auth import Security
 
     if not 0.01 <= checkpoint_s <= 86_400:
         raise InvalidArgument("--checkpoint-s: should be from 0.01 to 86400")
@@ -92,9 +90,6 @@ def serve(
     with json_lines(log_level), ExitStack() as stack:
         server = stack.enter_context(Server(listen, security))
         kernels.choose_cache(state_dir)
-        from hetric.controller import Controller
-        from hetric.rpc.servicer import Servicer
-
         recorder = stack.enter_context(Recorder(record, max_record_mib * 2**20)) if record else None
         controller = stack.enter_context(
             Controller(state_dir, memory_limit_bytes=max_learner_mib * 2**20, observer=recorder)
@@ -128,9 +123,7 @@ def _share_interpreter(streams: int) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL_S * max(streams, 1))
 
 
-def _serve_metrics(
-    controller: "Controller", servicer: "Servicer", address: "TcpAddress", stack: ExitStack
-) -> "TcpAddress":
+def _serve_metrics(controller: Controller, servicer: Servicer, address: TcpAddress, stack: ExitStack) -> TcpAddress:
     from prometheus_client import CollectorRegistry, ProcessCollector
 
     from hetric.metrics import ControllerCollector, ServerCollector, serve_metrics
@@ -153,7 +146,7 @@ def _stop_signal() -> Callable[[float], bool]:
     return lambda timeout_s: bool(select.select([readable], [], [], timeout_s)[0])
 
 
-def _checkpoint_until(stopped: Callable[[float], bool], controller: "Controller", interval_s: float) -> None:
+def _checkpoint_until(stopped: Callable[[float], bool], controller: Controller, interval_s: float) -> None:
     throttle = Throttle()
     while not stopped(interval_s):
         try:

@@ -3,7 +3,7 @@
 import json
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console, Group, RenderableType
@@ -14,10 +14,8 @@ from hetric.cli.admin import AsJson
 from hetric.cli.connection import connected
 from hetric.cli.errors import printable
 from hetric.core.errors import DeadlineExceeded, Unavailable
-
-if TYPE_CHECKING:
-    from hetric.core.status import NetworkInfo
-    from hetric.rpc.client import Client
+lazy from hetric.client.client import Client
+lazy from hetric.core.status import NetworkInfo
 
 _UPLINK = ("uplink", "policy", "slots", "last slot", "UEs", "delay ms", "power mW", "error", "faults")
 _PRICING = ("pricing", "policy", "slots", "last slot", "stations", "price", "revenue", "steady for")
@@ -36,7 +34,7 @@ def _ago(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds:.0f} s ago"
 
 
-def _view(infos: "list[NetworkInfo]") -> RenderableType:
+def _view(infos: list[NetworkInfo]) -> RenderableType:
     uplinks: list[tuple[object, ...]] = []
     markets: list[tuple[object, ...]] = []
     notes = [] if infos else ["No networks. Create one with `hetric apply FILE`."]
@@ -61,8 +59,8 @@ def _view(infos: "list[NetworkInfo]") -> RenderableType:
     return Group(*tables, *(Text(printable(note)) for note in notes))
 
 
-def _as_json(infos: "list[NetworkInfo]") -> str:
-    def plain(info: "NetworkInfo") -> dict[str, Any]:
+def _as_json(infos: list[NetworkInfo]) -> str:
+    def plain(info: NetworkInfo) -> dict[str, Any]:
         return {**asdict(info), "price": info.price and info.price._asdict()}
 
     return json.dumps({"networks": [plain(info) for info in infos]})
@@ -70,7 +68,7 @@ def _as_json(infos: "list[NetworkInfo]") -> str:
 
 @connected
 def status(
-    client: "Client",
+    client: Client,
     name: Annotated[str | None, typer.Argument(metavar="[NETWORK]", help="Only this network.")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Show it again each second until interrupted.")] = False,
     as_json: AsJson = False,

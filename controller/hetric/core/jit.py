@@ -24,7 +24,7 @@ def _digest(module_name: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def _compile(function: F, **options: object) -> F:
+def _compile[F: Callable[..., Any]](function: F, **options: object) -> F:
     # numba's cache notices a change to a kernel's own file only, and would keep running an old copy of a callee.
     function.__qualname__ += f"_{_digest(function.__module__)}"
     try:
@@ -33,21 +33,21 @@ def _compile(function: F, **options: object) -> F:
         return cast(F, numba.njit(error_model="numpy", **options)(function))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use and cache the result on disk. Division by zero gives infinity, as in numpy."""
     return _compile(function)
 
 
-def in_place(function: F) -> F:
+def in_place[F: Callable[..., Any]](function: F) -> F:
     """A kernel that allocates nothing. It counts no references, which makes each array cheaper to pass."""
     return _compile(function, _nrt=False)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """A kernel that only other kernels call and that allocates nothing. It compiles sooner and counts no references."""
     return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """An inner kernel that is always compiled into its caller, so that what a loop does not change is computed once."""
     return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, forceinline=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from hetric.core.errors import Conflict, HetricError, InvalidArgument, LimitExceeded, NotFound
 from hetric.core.limits import MAX_STATIONS
@@ -34,7 +34,7 @@ class Loop(IntEnum):
 
 
 @dataclass(eq=False, slots=True)
-class Lease(Generic[Owner]):
+class Lease[Owner]:
     token: str
     writer: str
     """Names the lease in logs and recordings, where the token must not appear."""
@@ -67,7 +67,7 @@ def refusal(ending: str) -> HetricError:
     return kind(f"lease: {message}", ending)
 
 
-class LeaseTable(Generic[Owner]):
+class LeaseTable[Owner]:
     """Finds leases by token, and knows why recent ones ended. Each step is one atomic operation on a dict."""
 
     def __init__(self) -> None:

@@ -92,7 +92,7 @@ class Network:
         for learner in self._learners().values():
             learner.frozen = frozen
 
-    def adopt_uplink(self, other: "Network") -> None:
+    def adopt_uplink(self, other: Network) -> None:
         """Go on with the scheduler of `other`, which has the same uplink section, and its grants in flight."""
         self.uplink = other.uplink
         self.memory_bytes = self._market_bytes + other.memory_bytes - other._market_bytes

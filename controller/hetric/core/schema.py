@@ -34,7 +34,7 @@ class Origin(NamedTuple):
     text: str | None
 
 
-def parse(model: type[M], data: object, locate: Callable[[FieldPath], Origin] | None = None) -> M:
+def parse[M: Model](model: type[M], data: object, locate: Callable[[FieldPath], Origin] | None = None) -> M:
     """Validate `data`, or raise InvalidArgument with one line that names the field.
 
     Letter case does not matter in keys or in enumerated values, and a number may have a decimal comma.

@@ -1,11 +1,8 @@
 """What makes retries safe: the order of one writer's slots, and the fate of its feedback."""
 
 from enum import IntEnum
-from typing import Generic, TypeVar
 
 from hetric.core.errors import Conflict
-
-Reply = TypeVar("Reply")
 
 
 class Disposition(IntEnum):
@@ -17,7 +14,7 @@ class Disposition(IntEnum):
     UNKNOWN_SLOT = 4
 
 
-class Sequencer(Generic[Reply]):
+class Sequencer[Reply]:
     """Remembers the last request of one lease and its reply."""
 
     def __init__(self) -> None:

@@ -3,29 +3,29 @@
 isort:skip_file
 """
 
-import builtins
-import collections.abc
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.internal.enum_type_wrapper
-import google.protobuf.message
-import google.protobuf.struct_pb2
+from collections import abc as _abc
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+import builtins as _builtins
 import sys
-import typing
+import typing as _typing
 
-if sys.version_info >= (3, 10):
-    import typing as typing_extensions
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    import typing_extensions
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
 class _Loop:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _LoopEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Loop.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _LoopEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Loop.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     LOOP_UNSPECIFIED: _Loop.ValueType  # 0
     LOOP_UPLINK: _Loop.ValueType  # 1
     LOOP_PRICING: _Loop.ValueType  # 2
@@ -35,14 +35,14 @@ class Loop(_Loop, metaclass=_LoopEnumTypeWrapper): ...
 LOOP_UNSPECIFIED: Loop.ValueType  # 0
 LOOP_UPLINK: Loop.ValueType  # 1
 LOOP_PRICING: Loop.ValueType  # 2
-global___Loop = Loop
+Global___Loop: _TypeAlias = Loop  # noqa: Y015
 
 class _Disposition:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _DispositionEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Disposition.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _DispositionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Disposition.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     DISPOSITION_UNSPECIFIED: _Disposition.ValueType  # 0
     DISPOSITION_ACCEPTED: _Disposition.ValueType  # 1
     DISPOSITION_DUPLICATE: _Disposition.ValueType  # 2
@@ -56,975 +56,1130 @@ DISPOSITION_ACCEPTED: Disposition.ValueType  # 1
 DISPOSITION_DUPLICATE: Disposition.ValueType  # 2
 DISPOSITION_TOO_LATE: Disposition.ValueType  # 3
 DISPOSITION_UNKNOWN_SLOT: Disposition.ValueType  # 4
-global___Disposition = Disposition
+Global___Disposition: _TypeAlias = Disposition  # noqa: Y015
 
-@typing.final
-class Network(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class Network(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    CONFIG_FIELD_NUMBER: builtins.int
-    ETAG_FIELD_NUMBER: builtins.int
-    name: builtins.str
-    etag: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    CONFIG_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    etag: _builtins.str
     """Changes whenever the configuration does."""
-    @property
-    def config(self) -> google.protobuf.struct_pb2.Struct:
+    @_builtins.property
+    def config(self) -> _struct_pb2.Struct:
         """The same keys as a network's YAML file, with defaults filled in."""
 
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
-        config: google.protobuf.struct_pb2.Struct | None = ...,
-        etag: builtins.str = ...,
+        name: _builtins.str = ...,
+        config: _struct_pb2.Struct | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["config", b"config"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["config", b"config", "etag", b"etag", "name", b"name"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "etag", b"etag", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Network = Network
+Global___Network: _TypeAlias = Network  # noqa: Y015
 
-@typing.final
-class ConfigureNetworkRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ConfigureNetworkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    CONFIG_FIELD_NUMBER: builtins.int
-    ETAG_FIELD_NUMBER: builtins.int
-    RESET_LEARNING_FIELD_NUMBER: builtins.int
-    name: builtins.str
-    etag: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    CONFIG_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    RESET_LEARNING_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    etag: _builtins.str
     """Needed to change an existing network."""
-    reset_learning: builtins.bool
+    reset_learning: _builtins.bool
     """Needed when the change would discard what has been learned."""
-    @property
-    def config(self) -> google.protobuf.struct_pb2.Struct: ...
+    @_builtins.property
+    def config(self) -> _struct_pb2.Struct: ...
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
-        config: google.protobuf.struct_pb2.Struct | None = ...,
-        etag: builtins.str = ...,
-        reset_learning: builtins.bool = ...,
+        name: _builtins.str = ...,
+        config: _struct_pb2.Struct | None = ...,
+        etag: _builtins.str = ...,
+        reset_learning: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["config", b"config"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["config", b"config", "etag", b"etag", "name", b"name", "reset_learning", b"reset_learning"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "etag", b"etag", "name", b"name", "reset_learning", b"reset_learning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ConfigureNetworkRequest = ConfigureNetworkRequest
+Global___ConfigureNetworkRequest: _TypeAlias = ConfigureNetworkRequest  # noqa: Y015
 
-@typing.final
-class ConfigureNetworkResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ConfigureNetworkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NETWORK_FIELD_NUMBER: builtins.int
-    STATUS_FIELD_NUMBER: builtins.int
-    @property
-    def network(self) -> global___Network: ...
-    @property
-    def status(self) -> global___GetNetworkResponse:
+    NETWORK_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def network(self) -> Global___Network: ...
+    @_builtins.property
+    def status(self) -> Global___GetNetworkResponse:
         """What GetNetwork would now return."""
 
     def __init__(
         self,
         *,
-        network: global___Network | None = ...,
-        status: global___GetNetworkResponse | None = ...,
+        network: Global___Network | None = ...,
+        status: Global___GetNetworkResponse | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["network", b"network", "status", b"status"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["network", b"network", "status", b"status"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["network", b"network", "status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["network", b"network", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ConfigureNetworkResponse = ConfigureNetworkResponse
+Global___ConfigureNetworkResponse: _TypeAlias = ConfigureNetworkResponse  # noqa: Y015
 
-@typing.final
-class GetNetworkRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetNetworkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    name: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetNetworkRequest = GetNetworkRequest
+Global___GetNetworkRequest: _TypeAlias = GetNetworkRequest  # noqa: Y015
 
-@typing.final
-class GetNetworkResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class GetNetworkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NETWORK_FIELD_NUMBER: builtins.int
-    PRICE_FIELD_NUMBER: builtins.int
-    LEARNER_UPDATES_FIELD_NUMBER: builtins.int
-    FROZEN_FIELD_NUMBER: builtins.int
-    UPLINK_FIELD_NUMBER: builtins.int
-    PRICING_FIELD_NUMBER: builtins.int
-    CHECKPOINT_AGE_S_FIELD_NUMBER: builtins.int
-    PROBLEM_FIELD_NUMBER: builtins.int
-    learner_updates: builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
+    LEARNER_UPDATES_FIELD_NUMBER: _builtins.int
+    FROZEN_FIELD_NUMBER: _builtins.int
+    UPLINK_FIELD_NUMBER: _builtins.int
+    PRICING_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_AGE_S_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    learner_updates: _builtins.int
     """Learner updates since the network was created; survives restarts."""
-    frozen: builtins.bool
-    checkpoint_age_s: builtins.float
+    frozen: _builtins.bool
+    checkpoint_age_s: _builtins.float
     """How much learning a crash would lose. Unset if the controller keeps no state."""
-    problem: builtins.str
+    problem: _builtins.str
     """In ListNetworks only: why this network's stored record cannot be read."""
-    @property
-    def network(self) -> global___Network: ...
-    @property
-    def price(self) -> global___Price:
+    @_builtins.property
+    def network(self) -> Global___Network: ...
+    @_builtins.property
+    def price(self) -> Global___Price:
         """Set if the network has a pricing section."""
 
-    @property
-    def uplink(self) -> global___UplinkStatus:
+    @_builtins.property
+    def uplink(self) -> Global___UplinkStatus:
         """Each is set if the network has that section."""
 
-    @property
-    def pricing(self) -> global___PricingStatus: ...
+    @_builtins.property
+    def pricing(self) -> Global___PricingStatus: ...
     def __init__(
         self,
         *,
-        network: global___Network | None = ...,
-        price: global___Price | None = ...,
-        learner_updates: builtins.int = ...,
-        frozen: builtins.bool = ...,
-        uplink: global___UplinkStatus | None = ...,
-        pricing: global___PricingStatus | None = ...,
-        checkpoint_age_s: builtins.float | None = ...,
-        problem: builtins.str = ...,
+        network: Global___Network | None = ...,
+        price: Global___Price | None = ...,
+        learner_updates: _builtins.int = ...,
+        frozen: _builtins.bool = ...,
+        uplink: Global___UplinkStatus | None = ...,
+        pricing: Global___PricingStatus | None = ...,
+        checkpoint_age_s: _builtins.float | None = ...,
+        problem: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "network", b"network", "price", b"price", "pricing", b"pricing", "uplink", b"uplink"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "frozen", b"frozen", "learner_updates", b"learner_updates", "network", b"network", "price", b"price", "pricing", b"pricing", "problem", b"problem", "uplink", b"uplink"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s"]) -> typing.Literal["checkpoint_age_s"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "network", b"network", "price", b"price", "pricing", b"pricing", "uplink", b"uplink"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "frozen", b"frozen", "learner_updates", b"learner_updates", "network", b"network", "price", b"price", "pricing", b"pricing", "problem", b"problem", "uplink", b"uplink"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__checkpoint_age_s: _TypeAlias = _typing.Literal["checkpoint_age_s"]  # noqa: Y015
+    _WhichOneofArgType__checkpoint_age_s: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__checkpoint_age_s) -> _WhichOneofReturnType__checkpoint_age_s | None: ...
 
-global___GetNetworkResponse = GetNetworkResponse
+Global___GetNetworkResponse: _TypeAlias = GetNetworkResponse  # noqa: Y015
 
-@typing.final
-class UplinkStatus(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class UplinkStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SLOTS_FIELD_NUMBER: builtins.int
-    IDLE_S_FIELD_NUMBER: builtins.int
-    UES_FIELD_NUMBER: builtins.int
-    BACKLOG_BYTES_FIELD_NUMBER: builtins.int
-    DELAY_MS_FIELD_NUMBER: builtins.int
-    POWER_MW_FIELD_NUMBER: builtins.int
-    LEARNER_ERROR_FIELD_NUMBER: builtins.int
-    POLICY_FAULTS_FIELD_NUMBER: builtins.int
-    LAST_FAULT_FIELD_NUMBER: builtins.int
-    slots: builtins.int
-    idle_s: builtins.float
+    SLOTS_FIELD_NUMBER: _builtins.int
+    IDLE_S_FIELD_NUMBER: _builtins.int
+    UES_FIELD_NUMBER: _builtins.int
+    BACKLOG_BYTES_FIELD_NUMBER: _builtins.int
+    DELAY_MS_FIELD_NUMBER: _builtins.int
+    POWER_MW_FIELD_NUMBER: _builtins.int
+    LEARNER_ERROR_FIELD_NUMBER: _builtins.int
+    POLICY_FAULTS_FIELD_NUMBER: _builtins.int
+    LAST_FAULT_FIELD_NUMBER: _builtins.int
+    slots: _builtins.int
+    idle_s: _builtins.float
     """Time since the last slot. Unset before the first."""
-    ues: builtins.int
-    backlog_bytes: builtins.float
-    delay_ms: builtins.float
+    ues: _builtins.int
+    backlog_bytes: _builtins.float
+    delay_ms: _builtins.float
     """Recent mean over the cells. Unset with no traffic."""
-    power_mw: builtins.float
+    power_mw: _builtins.float
     """Recent mean, summed over the cells."""
-    learner_error: builtins.float
-    policy_faults: builtins.int
+    learner_error: _builtins.float
+    policy_faults: _builtins.int
     """Slots that went to a textbook rule because the policy failed, and the latest cause."""
-    last_fault: builtins.str
+    last_fault: _builtins.str
     def __init__(
         self,
         *,
-        slots: builtins.int = ...,
-        idle_s: builtins.float | None = ...,
-        ues: builtins.int = ...,
-        backlog_bytes: builtins.float = ...,
-        delay_ms: builtins.float | None = ...,
-        power_mw: builtins.float = ...,
-        learner_error: builtins.float = ...,
-        policy_faults: builtins.int = ...,
-        last_fault: builtins.str = ...,
+        slots: _builtins.int = ...,
+        idle_s: _builtins.float | None = ...,
+        ues: _builtins.int = ...,
+        backlog_bytes: _builtins.float = ...,
+        delay_ms: _builtins.float | None = ...,
+        power_mw: _builtins.float = ...,
+        learner_error: _builtins.float = ...,
+        policy_faults: _builtins.int = ...,
+        last_fault: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "delay_ms", b"delay_ms", "idle_s", b"idle_s"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "backlog_bytes", b"backlog_bytes", "delay_ms", b"delay_ms", "idle_s", b"idle_s", "last_fault", b"last_fault", "learner_error", b"learner_error", "policy_faults", b"policy_faults", "power_mw", b"power_mw", "slots", b"slots", "ues", b"ues"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_delay_ms", b"_delay_ms"]) -> typing.Literal["delay_ms"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_idle_s", b"_idle_s"]) -> typing.Literal["idle_s"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "delay_ms", b"delay_ms", "idle_s", b"idle_s"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "backlog_bytes", b"backlog_bytes", "delay_ms", b"delay_ms", "idle_s", b"idle_s", "last_fault", b"last_fault", "learner_error", b"learner_error", "policy_faults", b"policy_faults", "power_mw", b"power_mw", "slots", b"slots", "ues", b"ues"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__delay_ms: _TypeAlias = _typing.Literal["delay_ms"]  # noqa: Y015
+    _WhichOneofArgType__delay_ms: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms"]  # noqa: Y015
+    _WhichOneofReturnType__idle_s: _TypeAlias = _typing.Literal["idle_s"]  # noqa: Y015
+    _WhichOneofArgType__idle_s: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__delay_ms) -> _WhichOneofReturnType__delay_ms | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_s) -> _WhichOneofReturnType__idle_s | None: ...
 
-global___UplinkStatus = UplinkStatus
+Global___UplinkStatus: _TypeAlias = UplinkStatus  # noqa: Y015
 
-@typing.final
-class PricingStatus(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class PricingStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SLOTS_FIELD_NUMBER: builtins.int
-    IDLE_S_FIELD_NUMBER: builtins.int
-    LIVE_STATIONS_FIELD_NUMBER: builtins.int
-    REVENUE_FIELD_NUMBER: builtins.int
-    SLOTS_SINCE_CHANGE_FIELD_NUMBER: builtins.int
-    slots: builtins.int
-    idle_s: builtins.float
+    SLOTS_FIELD_NUMBER: _builtins.int
+    IDLE_S_FIELD_NUMBER: _builtins.int
+    LIVE_STATIONS_FIELD_NUMBER: _builtins.int
+    REVENUE_FIELD_NUMBER: _builtins.int
+    SLOTS_SINCE_CHANGE_FIELD_NUMBER: _builtins.int
+    slots: _builtins.int
+    idle_s: _builtins.float
     """Time since the last report. Unset before the first."""
-    live_stations: builtins.int
-    revenue: builtins.float
-    slots_since_change: builtins.int
+    live_stations: _builtins.int
+    revenue: _builtins.float
+    slots_since_change: _builtins.int
     def __init__(
         self,
         *,
-        slots: builtins.int = ...,
-        idle_s: builtins.float | None = ...,
-        live_stations: builtins.int = ...,
-        revenue: builtins.float = ...,
-        slots_since_change: builtins.int = ...,
+        slots: _builtins.int = ...,
+        idle_s: _builtins.float | None = ...,
+        live_stations: _builtins.int = ...,
+        revenue: _builtins.float = ...,
+        slots_since_change: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s", "live_stations", b"live_stations", "revenue", b"revenue", "slots", b"slots", "slots_since_change", b"slots_since_change"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_idle_s", b"_idle_s"]) -> typing.Literal["idle_s"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s", "live_stations", b"live_stations", "revenue", b"revenue", "slots", b"slots", "slots_since_change", b"slots_since_change"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__idle_s: _TypeAlias = _typing.Literal["idle_s"]  # noqa: Y015
+    _WhichOneofArgType__idle_s: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_s) -> _WhichOneofReturnType__idle_s | None: ...
 
-global___PricingStatus = PricingStatus
+Global___PricingStatus: _TypeAlias = PricingStatus  # noqa: Y015
 
-@typing.final
-class ListNetworksRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListNetworksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListNetworksRequest = ListNetworksRequest
+Global___ListNetworksRequest: _TypeAlias = ListNetworksRequest  # noqa: Y015
 
-@typing.final
-class ListNetworksResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ListNetworksResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NETWORKS_FIELD_NUMBER: builtins.int
-    @property
-    def networks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___GetNetworkResponse]: ...
-    def __init__(
-        self,
-        *,
-        networks: collections.abc.Iterable[global___GetNetworkResponse] | None = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["networks", b"networks"]) -> None: ...
-
-global___ListNetworksResponse = ListNetworksResponse
-
-@typing.final
-class DeleteNetworkRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    NAME_FIELD_NUMBER: builtins.int
-    name: builtins.str
+    NETWORKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def networks(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetNetworkResponse]: ...
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
+        networks: _abc.Iterable[Global___GetNetworkResponse] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["networks", b"networks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteNetworkRequest = DeleteNetworkRequest
+Global___ListNetworksResponse: _TypeAlias = ListNetworksResponse  # noqa: Y015
 
-@typing.final
-class DeleteNetworkResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class DeleteNetworkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteNetworkRequest: _TypeAlias = DeleteNetworkRequest  # noqa: Y015
+
+@_typing.final
+class DeleteNetworkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteNetworkResponse = DeleteNetworkResponse
+Global___DeleteNetworkResponse: _TypeAlias = DeleteNetworkResponse  # noqa: Y015
 
-@typing.final
-class FreezeNetworkRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class FreezeNetworkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    FROZEN_FIELD_NUMBER: builtins.int
-    name: builtins.str
-    frozen: builtins.bool
+    NAME_FIELD_NUMBER: _builtins.int
+    FROZEN_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    frozen: _builtins.bool
     """False resumes learning."""
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
-        frozen: builtins.bool = ...,
+        name: _builtins.str = ...,
+        frozen: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["frozen", b"frozen", "name", b"name"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frozen", b"frozen", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___FreezeNetworkRequest = FreezeNetworkRequest
+Global___FreezeNetworkRequest: _TypeAlias = FreezeNetworkRequest  # noqa: Y015
 
-@typing.final
-class FreezeNetworkResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class FreezeNetworkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    STATUS_FIELD_NUMBER: builtins.int
-    @property
-    def status(self) -> global___GetNetworkResponse: ...
+    STATUS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def status(self) -> Global___GetNetworkResponse: ...
     def __init__(
         self,
         *,
-        status: global___GetNetworkResponse | None = ...,
+        status: Global___GetNetworkResponse | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["status", b"status"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["status", b"status"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___FreezeNetworkResponse = FreezeNetworkResponse
+Global___FreezeNetworkResponse: _TypeAlias = FreezeNetworkResponse  # noqa: Y015
 
-@typing.final
-class ExportNetworkRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ExportNetworkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    name: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ExportNetworkRequest = ExportNetworkRequest
+Global___ExportNetworkRequest: _TypeAlias = ExportNetworkRequest  # noqa: Y015
 
-@typing.final
-class ExportNetworkResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ExportNetworkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PIECE_FIELD_NUMBER: builtins.int
-    piece: builtins.bytes
+    PIECE_FIELD_NUMBER: _builtins.int
+    piece: _builtins.bytes
     def __init__(
         self,
         *,
-        piece: builtins.bytes = ...,
+        piece: _builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["piece", b"piece"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ExportNetworkResponse = ExportNetworkResponse
+Global___ExportNetworkResponse: _TypeAlias = ExportNetworkResponse  # noqa: Y015
 
-@typing.final
-class ImportNetworkRequest(google.protobuf.message.Message):
+@_typing.final
+class ImportNetworkRequest(_message.Message):
     """Only the first request's name, replace and total_bytes are read."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PIECE_FIELD_NUMBER: builtins.int
-    NAME_FIELD_NUMBER: builtins.int
-    REPLACE_FIELD_NUMBER: builtins.int
-    TOTAL_BYTES_FIELD_NUMBER: builtins.int
-    piece: builtins.bytes
-    name: builtins.str
+    PIECE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    TOTAL_BYTES_FIELD_NUMBER: _builtins.int
+    piece: _builtins.bytes
+    name: _builtins.str
     """Empty keeps the name in the export."""
-    replace: builtins.bool
+    replace: _builtins.bool
     """Needed to overwrite a network of that name."""
-    total_bytes: builtins.int
+    total_bytes: _builtins.int
     """The size of all pieces together."""
     def __init__(
         self,
         *,
-        piece: builtins.bytes = ...,
-        name: builtins.str = ...,
-        replace: builtins.bool = ...,
-        total_bytes: builtins.int = ...,
+        piece: _builtins.bytes = ...,
+        name: _builtins.str = ...,
+        replace: _builtins.bool = ...,
+        total_bytes: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name", "piece", b"piece", "replace", b"replace", "total_bytes", b"total_bytes"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "piece", b"piece", "replace", b"replace", "total_bytes", b"total_bytes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ImportNetworkRequest = ImportNetworkRequest
+Global___ImportNetworkRequest: _TypeAlias = ImportNetworkRequest  # noqa: Y015
 
-@typing.final
-class ImportNetworkResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ImportNetworkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    STATUS_FIELD_NUMBER: builtins.int
-    @property
-    def status(self) -> global___GetNetworkResponse: ...
+    STATUS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def status(self) -> Global___GetNetworkResponse: ...
     def __init__(
         self,
         *,
-        status: global___GetNetworkResponse | None = ...,
+        status: Global___GetNetworkResponse | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["status", b"status"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["status", b"status"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ImportNetworkResponse = ImportNetworkResponse
+Global___ImportNetworkResponse: _TypeAlias = ImportNetworkResponse  # noqa: Y015
 
-@typing.final
-class AcquireLeaseRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class AcquireLeaseRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NETWORK_FIELD_NUMBER: builtins.int
-    LOOP_FIELD_NUMBER: builtins.int
-    STATIONS_FIELD_NUMBER: builtins.int
-    TAKE_OVER_FIELD_NUMBER: builtins.int
-    network: builtins.str
-    loop: global___Loop.ValueType
-    take_over: builtins.bool
+    NETWORK_FIELD_NUMBER: _builtins.int
+    LOOP_FIELD_NUMBER: _builtins.int
+    STATIONS_FIELD_NUMBER: _builtins.int
+    TAKE_OVER_FIELD_NUMBER: _builtins.int
+    network: _builtins.str
+    loop: Global___Loop.ValueType
+    take_over: _builtins.bool
     """Replaces a writer that is still active."""
-    @property
-    def stations(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+    @_builtins.property
+    def stations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Pricing only: the stations this caller speaks for. Empty means all."""
 
     def __init__(
         self,
         *,
-        network: builtins.str = ...,
-        loop: global___Loop.ValueType = ...,
-        stations: collections.abc.Iterable[builtins.str] | None = ...,
-        take_over: builtins.bool = ...,
+        network: _builtins.str = ...,
+        loop: Global___Loop.ValueType = ...,
+        stations: _abc.Iterable[_builtins.str] | None = ...,
+        take_over: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["loop", b"loop", "network", b"network", "stations", b"stations", "take_over", b"take_over"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["loop", b"loop", "network", b"network", "stations", b"stations", "take_over", b"take_over"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___AcquireLeaseRequest = AcquireLeaseRequest
+Global___AcquireLeaseRequest: _TypeAlias = AcquireLeaseRequest  # noqa: Y015
 
-@typing.final
-class AcquireLeaseResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class AcquireLeaseResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    LEASE_FIELD_NUMBER: builtins.int
-    OFFER_FIELD_NUMBER: builtins.int
-    lease: builtins.str
-    @property
-    def offer(self) -> global___Offer:
+    LEASE_FIELD_NUMBER: _builtins.int
+    OFFER_FIELD_NUMBER: _builtins.int
+    lease: _builtins.str
+    @_builtins.property
+    def offer(self) -> Global___Offer:
         """Pricing only: what to play first."""
 
     def __init__(
         self,
         *,
-        lease: builtins.str = ...,
-        offer: global___Offer | None = ...,
+        lease: _builtins.str = ...,
+        offer: Global___Offer | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["offer", b"offer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["lease", b"lease", "offer", b"offer"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "offer", b"offer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___AcquireLeaseResponse = AcquireLeaseResponse
+Global___AcquireLeaseResponse: _TypeAlias = AcquireLeaseResponse  # noqa: Y015
 
-@typing.final
-class ReleaseLeaseRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ReleaseLeaseRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    LEASE_FIELD_NUMBER: builtins.int
-    lease: builtins.str
+    LEASE_FIELD_NUMBER: _builtins.int
+    lease: _builtins.str
     def __init__(
         self,
         *,
-        lease: builtins.str = ...,
+        lease: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["lease", b"lease"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ReleaseLeaseRequest = ReleaseLeaseRequest
+Global___ReleaseLeaseRequest: _TypeAlias = ReleaseLeaseRequest  # noqa: Y015
 
-@typing.final
-class ReleaseLeaseResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ReleaseLeaseResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ReleaseLeaseResponse = ReleaseLeaseResponse
+Global___ReleaseLeaseResponse: _TypeAlias = ReleaseLeaseResponse  # noqa: Y015
 
-@typing.final
-class UeReports(google.protobuf.message.Message):
+@_typing.final
+class UeReports(_message.Message):
     """One entry per attached UE in each column. An optional column may be empty."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    UE_ID_FIELD_NUMBER: builtins.int
-    CELL_FIELD_NUMBER: builtins.int
-    BACKLOG_BYTES_FIELD_NUMBER: builtins.int
-    SNR_DB_FIELD_NUMBER: builtins.int
-    CROSS_INR_DB_FIELD_NUMBER: builtins.int
-    BACKLOG_AGE_SLOTS_FIELD_NUMBER: builtins.int
-    WEIGHT_FIELD_NUMBER: builtins.int
-    SNR_AGE_SLOTS_FIELD_NUMBER: builtins.int
-    @property
-    def ue_id(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    UE_ID_FIELD_NUMBER: _builtins.int
+    CELL_FIELD_NUMBER: _builtins.int
+    BACKLOG_BYTES_FIELD_NUMBER: _builtins.int
+    SNR_DB_FIELD_NUMBER: _builtins.int
+    CROSS_INR_DB_FIELD_NUMBER: _builtins.int
+    BACKLOG_AGE_SLOTS_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    SNR_AGE_SLOTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ue_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Any number that is stable while the UE stays attached."""
 
-    @property
-    def cell(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def cell(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Position in the configuration's list of cells. Optional with one cell."""
 
-    @property
-    def backlog_bytes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
-    @property
-    def snr_db(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    @_builtins.property
+    def backlog_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def snr_db(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """At the highest power level over the whole band, summed over receive antennas,
         without cross-tier interference. NaN: not measured. Optional.
         """
 
-    @property
-    def cross_inr_db(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    @_builtins.property
+    def cross_inr_db(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """What each macro UE at its highest power adds at each pico cell, over noise: one row
         per macro UE in the order above, one entry per pico cell. NaN: not measured. Optional.
         """
 
-    @property
-    def backlog_age_slots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def backlog_age_slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """How old each backlog report is. Optional."""
 
-    @property
-    def weight(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    @_builtins.property
+    def weight(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """How much each UE's delay counts. Optional; 1 by default."""
 
-    @property
-    def snr_age_slots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def snr_age_slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """How old each SNR measurement is. Optional."""
 
     def __init__(
         self,
         *,
-        ue_id: collections.abc.Iterable[builtins.int] | None = ...,
-        cell: collections.abc.Iterable[builtins.int] | None = ...,
-        backlog_bytes: collections.abc.Iterable[builtins.int] | None = ...,
-        snr_db: collections.abc.Iterable[builtins.float] | None = ...,
-        cross_inr_db: collections.abc.Iterable[builtins.float] | None = ...,
-        backlog_age_slots: collections.abc.Iterable[builtins.int] | None = ...,
-        weight: collections.abc.Iterable[builtins.float] | None = ...,
-        snr_age_slots: collections.abc.Iterable[builtins.int] | None = ...,
+        ue_id: _abc.Iterable[_builtins.int] | None = ...,
+        cell: _abc.Iterable[_builtins.int] | None = ...,
+        backlog_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        snr_db: _abc.Iterable[_builtins.float] | None = ...,
+        cross_inr_db: _abc.Iterable[_builtins.float] | None = ...,
+        backlog_age_slots: _abc.Iterable[_builtins.int] | None = ...,
+        weight: _abc.Iterable[_builtins.float] | None = ...,
+        snr_age_slots: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["backlog_age_slots", b"backlog_age_slots", "backlog_bytes", b"backlog_bytes", "cell", b"cell", "cross_inr_db", b"cross_inr_db", "snr_age_slots", b"snr_age_slots", "snr_db", b"snr_db", "ue_id", b"ue_id", "weight", b"weight"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog_age_slots", b"backlog_age_slots", "backlog_bytes", b"backlog_bytes", "cell", b"cell", "cross_inr_db", b"cross_inr_db", "snr_age_slots", b"snr_age_slots", "snr_db", b"snr_db", "ue_id", b"ue_id", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___UeReports = UeReports
+Global___UeReports: _TypeAlias = UeReports  # noqa: Y015
 
-@typing.final
-class Grants(google.protobuf.message.Message):
+@_typing.final
+class Grants(_message.Message):
     """One entry per granted UE in each column. A cell with no entry stays idle."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    UE_ID_FIELD_NUMBER: builtins.int
-    RESOURCE_BLOCKS_FIELD_NUMBER: builtins.int
-    POWER_DBM_FIELD_NUMBER: builtins.int
-    JOINT_DETECTION_FIELD_NUMBER: builtins.int
-    EXPECTED_BYTES_FIELD_NUMBER: builtins.int
-    @property
-    def ue_id(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
-    @property
-    def resource_blocks(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
-    @property
-    def power_dbm(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
-    @property
-    def joint_detection(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bool]:
+    UE_ID_FIELD_NUMBER: _builtins.int
+    RESOURCE_BLOCKS_FIELD_NUMBER: _builtins.int
+    POWER_DBM_FIELD_NUMBER: _builtins.int
+    JOINT_DETECTION_FIELD_NUMBER: _builtins.int
+    EXPECTED_BYTES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ue_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def resource_blocks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def power_dbm(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def joint_detection(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """Forward the raw signal to the macro cell instead of decoding it locally."""
 
-    @property
-    def expected_bytes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+    @_builtins.property
+    def expected_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
-        ue_id: collections.abc.Iterable[builtins.int] | None = ...,
-        resource_blocks: collections.abc.Iterable[builtins.int] | None = ...,
-        power_dbm: collections.abc.Iterable[builtins.float] | None = ...,
-        joint_detection: collections.abc.Iterable[builtins.bool] | None = ...,
-        expected_bytes: collections.abc.Iterable[builtins.int] | None = ...,
+        ue_id: _abc.Iterable[_builtins.int] | None = ...,
+        resource_blocks: _abc.Iterable[_builtins.int] | None = ...,
+        power_dbm: _abc.Iterable[_builtins.float] | None = ...,
+        joint_detection: _abc.Iterable[_builtins.bool] | None = ...,
+        expected_bytes: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["expected_bytes", b"expected_bytes", "joint_detection", b"joint_detection", "power_dbm", b"power_dbm", "resource_blocks", b"resource_blocks", "ue_id", b"ue_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expected_bytes", b"expected_bytes", "joint_detection", b"joint_detection", "power_dbm", b"power_dbm", "resource_blocks", b"resource_blocks", "ue_id", b"ue_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Grants = Grants
+Global___Grants: _TypeAlias = Grants  # noqa: Y015
 
-@typing.final
-class ScheduleRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ScheduleRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    LEASE_FIELD_NUMBER: builtins.int
-    SLOT_FIELD_NUMBER: builtins.int
-    UES_FIELD_NUMBER: builtins.int
-    BACKHAUL_BACKLOG_BYTES_FIELD_NUMBER: builtins.int
-    FEEDBACK_FIELD_NUMBER: builtins.int
-    FALLBACK_SLOTS_FIELD_NUMBER: builtins.int
-    INPUT_AGE_MS_FIELD_NUMBER: builtins.int
-    lease: builtins.str
-    slot: builtins.int
+    LEASE_FIELD_NUMBER: _builtins.int
+    SLOT_FIELD_NUMBER: _builtins.int
+    UES_FIELD_NUMBER: _builtins.int
+    BACKHAUL_BACKLOG_BYTES_FIELD_NUMBER: _builtins.int
+    FEEDBACK_FIELD_NUMBER: _builtins.int
+    FALLBACK_SLOTS_FIELD_NUMBER: _builtins.int
+    INPUT_AGE_MS_FIELD_NUMBER: _builtins.int
+    lease: _builtins.str
+    slot: _builtins.int
     """Rises within a lease and never wraps. Gaps are allowed."""
-    fallback_slots: builtins.int
+    fallback_slots: _builtins.int
     """For metrics: slots that the caller's own fallback has served since its last request."""
-    input_age_ms: builtins.float
+    input_age_ms: _builtins.float
     """For metrics: how old these reports were when they were sent."""
-    @property
-    def ues(self) -> global___UeReports: ...
-    @property
-    def backhaul_backlog_bytes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def ues(self) -> Global___UeReports: ...
+    @_builtins.property
+    def backhaul_backlog_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Raw signal waiting on each cell's backhaul, in the configuration's order. Optional."""
 
-    @property
-    def feedback(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___UplinkFeedback]:
+    @_builtins.property
+    def feedback(self) -> _containers.RepeatedCompositeFieldContainer[Global___UplinkFeedback]:
         """Outcomes of earlier slots, to save a ReportFeedback call."""
 
     def __init__(
         self,
         *,
-        lease: builtins.str = ...,
-        slot: builtins.int = ...,
-        ues: global___UeReports | None = ...,
-        backhaul_backlog_bytes: collections.abc.Iterable[builtins.int] | None = ...,
-        feedback: collections.abc.Iterable[global___UplinkFeedback] | None = ...,
-        fallback_slots: builtins.int = ...,
-        input_age_ms: builtins.float = ...,
+        lease: _builtins.str = ...,
+        slot: _builtins.int = ...,
+        ues: Global___UeReports | None = ...,
+        backhaul_backlog_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        feedback: _abc.Iterable[Global___UplinkFeedback] | None = ...,
+        fallback_slots: _builtins.int = ...,
+        input_age_ms: _builtins.float = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["ues", b"ues"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["backhaul_backlog_bytes", b"backhaul_backlog_bytes", "fallback_slots", b"fallback_slots", "feedback", b"feedback", "input_age_ms", b"input_age_ms", "lease", b"lease", "slot", b"slot", "ues", b"ues"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ues", b"ues"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backhaul_backlog_bytes", b"backhaul_backlog_bytes", "fallback_slots", b"fallback_slots", "feedback", b"feedback", "input_age_ms", b"input_age_ms", "lease", b"lease", "slot", b"slot", "ues", b"ues"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ScheduleRequest = ScheduleRequest
+Global___ScheduleRequest: _TypeAlias = ScheduleRequest  # noqa: Y015
 
-@typing.final
-class ScheduleResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ScheduleResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SLOT_FIELD_NUMBER: builtins.int
-    GRANTS_FIELD_NUMBER: builtins.int
-    PRIORITIES_FIELD_NUMBER: builtins.int
-    slot: builtins.int
-    @property
-    def grants(self) -> global___Grants: ...
-    @property
-    def priorities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    SLOT_FIELD_NUMBER: _builtins.int
+    GRANTS_FIELD_NUMBER: _builtins.int
+    PRIORITIES_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    @_builtins.property
+    def grants(self) -> Global___Grants: ...
+    @_builtins.property
+    def priorities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """If the configuration asks for them: one per reported UE, in the request's order."""
 
     def __init__(
         self,
         *,
-        slot: builtins.int = ...,
-        grants: global___Grants | None = ...,
-        priorities: collections.abc.Iterable[builtins.float] | None = ...,
+        slot: _builtins.int = ...,
+        grants: Global___Grants | None = ...,
+        priorities: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["grants", b"grants"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["grants", b"grants", "priorities", b"priorities", "slot", b"slot"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "priorities", b"priorities", "slot", b"slot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ScheduleResponse = ScheduleResponse
+Global___ScheduleResponse: _TypeAlias = ScheduleResponse  # noqa: Y015
 
-@typing.final
-class ScheduleStreamRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ScheduleStreamRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    REQUEST_FIELD_NUMBER: builtins.int
-    @property
-    def request(self) -> global___ScheduleRequest: ...
+    REQUEST_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def request(self) -> Global___ScheduleRequest: ...
     def __init__(
         self,
         *,
-        request: global___ScheduleRequest | None = ...,
+        request: Global___ScheduleRequest | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["request", b"request"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["request", b"request"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ScheduleStreamRequest = ScheduleStreamRequest
+Global___ScheduleStreamRequest: _TypeAlias = ScheduleStreamRequest  # noqa: Y015
 
-@typing.final
-class ScheduleStreamResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ScheduleStreamResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    RESPONSE_FIELD_NUMBER: builtins.int
-    ERROR_FIELD_NUMBER: builtins.int
-    @property
-    def response(self) -> global___ScheduleResponse: ...
-    @property
-    def error(self) -> global___SlotError:
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def response(self) -> Global___ScheduleResponse: ...
+    @_builtins.property
+    def error(self) -> Global___SlotError:
         """This slot was refused. The stream stays open."""
 
     def __init__(
         self,
         *,
-        response: global___ScheduleResponse | None = ...,
-        error: global___SlotError | None = ...,
+        response: Global___ScheduleResponse | None = ...,
+        error: Global___SlotError | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["error", b"error", "outcome", b"outcome", "response", b"response"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["error", b"error", "outcome", b"outcome", "response", b"response"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["outcome", b"outcome"]) -> typing.Literal["response", "error"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "outcome", b"outcome", "response", b"response"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "outcome", b"outcome", "response", b"response"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["response", "error"]  # noqa: Y015
+    _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
 
-global___ScheduleStreamResponse = ScheduleStreamResponse
+Global___ScheduleStreamResponse: _TypeAlias = ScheduleStreamResponse  # noqa: Y015
 
-@typing.final
-class SlotError(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class SlotError(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SLOT_FIELD_NUMBER: builtins.int
-    REASON_FIELD_NUMBER: builtins.int
-    MESSAGE_FIELD_NUMBER: builtins.int
-    CODE_FIELD_NUMBER: builtins.int
-    slot: builtins.int
-    reason: builtins.str
+    SLOT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    reason: _builtins.str
     """A stable word, such as STALE_SLOT."""
-    message: builtins.str
-    code: builtins.int
+    message: _builtins.str
+    code: _builtins.int
     """The gRPC status code that Schedule would have given."""
     def __init__(
         self,
         *,
-        slot: builtins.int = ...,
-        reason: builtins.str = ...,
-        message: builtins.str = ...,
-        code: builtins.int = ...,
+        slot: _builtins.int = ...,
+        reason: _builtins.str = ...,
+        message: _builtins.str = ...,
+        code: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["code", b"code", "message", b"message", "reason", b"reason", "slot", b"slot"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message", "reason", b"reason", "slot", b"slot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___SlotError = SlotError
+Global___SlotError: _TypeAlias = SlotError  # noqa: Y015
 
-@typing.final
-class UplinkFeedback(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class UplinkFeedback(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SLOT_FIELD_NUMBER: builtins.int
-    UE_ID_FIELD_NUMBER: builtins.int
-    DELIVERED_BYTES_FIELD_NUMBER: builtins.int
-    APPLIED_FIELD_NUMBER: builtins.int
-    DELAY_MS_FIELD_NUMBER: builtins.int
-    PACKETS_FIELD_NUMBER: builtins.int
-    DROPPED_BYTES_FIELD_NUMBER: builtins.int
-    slot: builtins.int
-    @property
-    def ue_id(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    SLOT_FIELD_NUMBER: _builtins.int
+    UE_ID_FIELD_NUMBER: _builtins.int
+    DELIVERED_BYTES_FIELD_NUMBER: _builtins.int
+    APPLIED_FIELD_NUMBER: _builtins.int
+    DELAY_MS_FIELD_NUMBER: _builtins.int
+    PACKETS_FIELD_NUMBER: _builtins.int
+    DROPPED_BYTES_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    @_builtins.property
+    def ue_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """What left each UE's queue in that slot. A UE that is not listed sent nothing."""
 
-    @property
-    def delivered_bytes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
-    @property
-    def applied(self) -> global___Grants:
+    @_builtins.property
+    def delivered_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def applied(self) -> Global___Grants:
         """Set when the base station did something other than what it was granted."""
 
-    @property
-    def delay_ms(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+    @_builtins.property
+    def delay_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The measured mean delay of what each UE delivered. NaN: not measured. Optional."""
 
-    @property
-    def packets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def packets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """How many packets that mean covers. Optional."""
 
-    @property
-    def dropped_bytes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+    @_builtins.property
+    def dropped_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """What each UE's full buffer turned away. Optional."""
 
     def __init__(
         self,
         *,
-        slot: builtins.int = ...,
-        ue_id: collections.abc.Iterable[builtins.int] | None = ...,
-        delivered_bytes: collections.abc.Iterable[builtins.int] | None = ...,
-        applied: global___Grants | None = ...,
-        delay_ms: collections.abc.Iterable[builtins.float] | None = ...,
-        packets: collections.abc.Iterable[builtins.int] | None = ...,
-        dropped_bytes: collections.abc.Iterable[builtins.int] | None = ...,
+        slot: _builtins.int = ...,
+        ue_id: _abc.Iterable[_builtins.int] | None = ...,
+        delivered_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        applied: Global___Grants | None = ...,
+        delay_ms: _abc.Iterable[_builtins.float] | None = ...,
+        packets: _abc.Iterable[_builtins.int] | None = ...,
+        dropped_bytes: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["applied", b"applied"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["applied", b"applied", "delay_ms", b"delay_ms", "delivered_bytes", b"delivered_bytes", "dropped_bytes", b"dropped_bytes", "packets", b"packets", "slot", b"slot", "ue_id", b"ue_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["applied", b"applied"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applied", b"applied", "delay_ms", b"delay_ms", "delivered_bytes", b"delivered_bytes", "dropped_bytes", b"dropped_bytes", "packets", b"packets", "slot", b"slot", "ue_id", b"ue_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___UplinkFeedback = UplinkFeedback
+Global___UplinkFeedback: _TypeAlias = UplinkFeedback  # noqa: Y015
 
-@typing.final
-class StationReport(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class StationReport(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    STATION_FIELD_NUMBER: builtins.int
-    LICENSED_FRACTION_FIELD_NUMBER: builtins.int
-    LICENSED_RATE_FIELD_NUMBER: builtins.int
-    UNLICENSED_RATE_FIELD_NUMBER: builtins.int
-    LICENSED_SNR_DB_FIELD_NUMBER: builtins.int
-    UNLICENSED_SINR_DB_FIELD_NUMBER: builtins.int
-    station: builtins.str
-    licensed_fraction: builtins.float
+    STATION_FIELD_NUMBER: _builtins.int
+    LICENSED_FRACTION_FIELD_NUMBER: _builtins.int
+    LICENSED_RATE_FIELD_NUMBER: _builtins.int
+    UNLICENSED_RATE_FIELD_NUMBER: _builtins.int
+    LICENSED_SNR_DB_FIELD_NUMBER: _builtins.int
+    UNLICENSED_SINR_DB_FIELD_NUMBER: _builtins.int
+    station: _builtins.str
+    licensed_fraction: _builtins.float
     """The share of power that really went to the licensed band."""
-    licensed_rate: builtins.float
+    licensed_rate: _builtins.float
     """Achieved rates in bit/s per hertz of the unlicensed band. Enough for hql."""
-    unlicensed_rate: builtins.float
-    licensed_snr_db: builtins.float
+    unlicensed_rate: _builtins.float
+    licensed_snr_db: _builtins.float
     """Full power times the licensed gain, over the unlicensed band's noise."""
-    unlicensed_sinr_db: builtins.float
+    unlicensed_sinr_db: _builtins.float
     """Full power times the unlicensed gain, over measured interference plus noise."""
     def __init__(
         self,
         *,
-        station: builtins.str = ...,
-        licensed_fraction: builtins.float = ...,
-        licensed_rate: builtins.float | None = ...,
-        unlicensed_rate: builtins.float | None = ...,
-        licensed_snr_db: builtins.float | None = ...,
-        unlicensed_sinr_db: builtins.float | None = ...,
+        station: _builtins.str = ...,
+        licensed_fraction: _builtins.float = ...,
+        licensed_rate: _builtins.float | None = ...,
+        unlicensed_rate: _builtins.float | None = ...,
+        licensed_snr_db: _builtins.float | None = ...,
+        unlicensed_sinr_db: _builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_licensed_rate", b"_licensed_rate", "_licensed_snr_db", b"_licensed_snr_db", "_unlicensed_rate", b"_unlicensed_rate", "_unlicensed_sinr_db", b"_unlicensed_sinr_db", "licensed_rate", b"licensed_rate", "licensed_snr_db", b"licensed_snr_db", "unlicensed_rate", b"unlicensed_rate", "unlicensed_sinr_db", b"unlicensed_sinr_db"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_licensed_rate", b"_licensed_rate", "_licensed_snr_db", b"_licensed_snr_db", "_unlicensed_rate", b"_unlicensed_rate", "_unlicensed_sinr_db", b"_unlicensed_sinr_db", "licensed_fraction", b"licensed_fraction", "licensed_rate", b"licensed_rate", "licensed_snr_db", b"licensed_snr_db", "station", b"station", "unlicensed_rate", b"unlicensed_rate", "unlicensed_sinr_db", b"unlicensed_sinr_db"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_licensed_rate", b"_licensed_rate"]) -> typing.Literal["licensed_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_licensed_snr_db", b"_licensed_snr_db"]) -> typing.Literal["licensed_snr_db"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_unlicensed_rate", b"_unlicensed_rate"]) -> typing.Literal["unlicensed_rate"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_unlicensed_sinr_db", b"_unlicensed_sinr_db"]) -> typing.Literal["unlicensed_sinr_db"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_licensed_rate", b"_licensed_rate", "_licensed_snr_db", b"_licensed_snr_db", "_unlicensed_rate", b"_unlicensed_rate", "_unlicensed_sinr_db", b"_unlicensed_sinr_db", "licensed_rate", b"licensed_rate", "licensed_snr_db", b"licensed_snr_db", "unlicensed_rate", b"unlicensed_rate", "unlicensed_sinr_db", b"unlicensed_sinr_db"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_licensed_rate", b"_licensed_rate", "_licensed_snr_db", b"_licensed_snr_db", "_unlicensed_rate", b"_unlicensed_rate", "_unlicensed_sinr_db", b"_unlicensed_sinr_db", "licensed_fraction", b"licensed_fraction", "licensed_rate", b"licensed_rate", "licensed_snr_db", b"licensed_snr_db", "station", b"station", "unlicensed_rate", b"unlicensed_rate", "unlicensed_sinr_db", b"unlicensed_sinr_db"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__licensed_rate: _TypeAlias = _typing.Literal["licensed_rate"]  # noqa: Y015
+    _WhichOneofArgType__licensed_rate: _TypeAlias = _typing.Literal["_licensed_rate", b"_licensed_rate"]  # noqa: Y015
+    _WhichOneofReturnType__licensed_snr_db: _TypeAlias = _typing.Literal["licensed_snr_db"]  # noqa: Y015
+    _WhichOneofArgType__licensed_snr_db: _TypeAlias = _typing.Literal["_licensed_snr_db", b"_licensed_snr_db"]  # noqa: Y015
+    _WhichOneofReturnType__unlicensed_rate: _TypeAlias = _typing.Literal["unlicensed_rate"]  # noqa: Y015
+    _WhichOneofArgType__unlicensed_rate: _TypeAlias = _typing.Literal["_unlicensed_rate", b"_unlicensed_rate"]  # noqa: Y015
+    _WhichOneofReturnType__unlicensed_sinr_db: _TypeAlias = _typing.Literal["unlicensed_sinr_db"]  # noqa: Y015
+    _WhichOneofArgType__unlicensed_sinr_db: _TypeAlias = _typing.Literal["_unlicensed_sinr_db", b"_unlicensed_sinr_db"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__licensed_rate) -> _WhichOneofReturnType__licensed_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__licensed_snr_db) -> _WhichOneofReturnType__licensed_snr_db | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unlicensed_rate) -> _WhichOneofReturnType__unlicensed_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unlicensed_sinr_db) -> _WhichOneofReturnType__unlicensed_sinr_db | None: ...
 
-global___StationReport = StationReport
+Global___StationReport: _TypeAlias = StationReport  # noqa: Y015
 
-@typing.final
-class PricingFeedback(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class PricingFeedback(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SLOT_FIELD_NUMBER: builtins.int
-    EPOCH_FIELD_NUMBER: builtins.int
-    REPORTS_FIELD_NUMBER: builtins.int
-    slot: builtins.int
-    epoch: builtins.int
+    SLOT_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    REPORTS_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    epoch: _builtins.int
     """The epoch of the offer that was played."""
-    @property
-    def reports(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___StationReport]: ...
+    @_builtins.property
+    def reports(self) -> _containers.RepeatedCompositeFieldContainer[Global___StationReport]: ...
     def __init__(
         self,
         *,
-        slot: builtins.int = ...,
-        epoch: builtins.int = ...,
-        reports: collections.abc.Iterable[global___StationReport] | None = ...,
+        slot: _builtins.int = ...,
+        epoch: _builtins.int = ...,
+        reports: _abc.Iterable[Global___StationReport] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["epoch", b"epoch", "reports", b"reports", "slot", b"slot"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "reports", b"reports", "slot", b"slot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___PricingFeedback = PricingFeedback
+Global___PricingFeedback: _TypeAlias = PricingFeedback  # noqa: Y015
 
-@typing.final
-class ReportFeedbackRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ReportFeedbackRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    LEASE_FIELD_NUMBER: builtins.int
-    UPLINK_FIELD_NUMBER: builtins.int
-    PRICING_FIELD_NUMBER: builtins.int
-    lease: builtins.str
-    @property
-    def uplink(self) -> global___UplinkFeedback: ...
-    @property
-    def pricing(self) -> global___PricingFeedback: ...
+    LEASE_FIELD_NUMBER: _builtins.int
+    UPLINK_FIELD_NUMBER: _builtins.int
+    PRICING_FIELD_NUMBER: _builtins.int
+    lease: _builtins.str
+    @_builtins.property
+    def uplink(self) -> Global___UplinkFeedback: ...
+    @_builtins.property
+    def pricing(self) -> Global___PricingFeedback: ...
     def __init__(
         self,
         *,
-        lease: builtins.str = ...,
-        uplink: global___UplinkFeedback | None = ...,
-        pricing: global___PricingFeedback | None = ...,
+        lease: _builtins.str = ...,
+        uplink: Global___UplinkFeedback | None = ...,
+        pricing: Global___PricingFeedback | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["feedback", b"feedback", "pricing", b"pricing", "uplink", b"uplink"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["feedback", b"feedback", "lease", b"lease", "pricing", b"pricing", "uplink", b"uplink"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["feedback", b"feedback"]) -> typing.Literal["uplink", "pricing"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["feedback", b"feedback", "pricing", b"pricing", "uplink", b"uplink"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["feedback", b"feedback", "lease", b"lease", "pricing", b"pricing", "uplink", b"uplink"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_feedback: _TypeAlias = _typing.Literal["uplink", "pricing"]  # noqa: Y015
+    _WhichOneofArgType_feedback: _TypeAlias = _typing.Literal["feedback", b"feedback"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_feedback) -> _WhichOneofReturnType_feedback | None: ...
 
-global___ReportFeedbackRequest = ReportFeedbackRequest
+Global___ReportFeedbackRequest: _TypeAlias = ReportFeedbackRequest  # noqa: Y015
 
-@typing.final
-class ReportFeedbackResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class ReportFeedbackResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    DISPOSITION_FIELD_NUMBER: builtins.int
-    OFFER_FIELD_NUMBER: builtins.int
-    disposition: global___Disposition.ValueType
-    @property
-    def offer(self) -> global___Offer:
+    DISPOSITION_FIELD_NUMBER: _builtins.int
+    OFFER_FIELD_NUMBER: _builtins.int
+    disposition: Global___Disposition.ValueType
+    @_builtins.property
+    def offer(self) -> Global___Offer:
         """Pricing only: what to play next."""
 
     def __init__(
         self,
         *,
-        disposition: global___Disposition.ValueType = ...,
-        offer: global___Offer | None = ...,
+        disposition: Global___Disposition.ValueType = ...,
+        offer: Global___Offer | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["offer", b"offer"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["disposition", b"disposition", "offer", b"offer"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disposition", b"disposition", "offer", b"offer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ReportFeedbackResponse = ReportFeedbackResponse
+Global___ReportFeedbackResponse: _TypeAlias = ReportFeedbackResponse  # noqa: Y015
 
-@typing.final
-class Price(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class Price(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    VALUE_FIELD_NUMBER: builtins.int
-    EPOCH_FIELD_NUMBER: builtins.int
-    PINNED_FIELD_NUMBER: builtins.int
-    value: builtins.float
-    epoch: builtins.int
-    pinned: builtins.bool
+    VALUE_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    value: _builtins.float
+    epoch: _builtins.int
+    pinned: _builtins.bool
     def __init__(
         self,
         *,
-        value: builtins.float = ...,
-        epoch: builtins.int = ...,
-        pinned: builtins.bool = ...,
+        value: _builtins.float = ...,
+        epoch: _builtins.int = ...,
+        pinned: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["epoch", b"epoch", "pinned", b"pinned", "value", b"value"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "pinned", b"pinned", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Price = Price
+Global___Price: _TypeAlias = Price  # noqa: Y015
 
-@typing.final
-class Offer(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class Offer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class LicensedFractionEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class LicensedFractionEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.float
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.float = ...,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    PRICE_FIELD_NUMBER: builtins.int
-    LICENSED_FRACTION_FIELD_NUMBER: builtins.int
-    @property
-    def price(self) -> global___Price: ...
-    @property
-    def licensed_fraction(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
+    PRICE_FIELD_NUMBER: _builtins.int
+    LICENSED_FRACTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def price(self) -> Global___Price: ...
+    @_builtins.property
+    def licensed_fraction(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """By station name."""
 
     def __init__(
         self,
         *,
-        price: global___Price | None = ...,
-        licensed_fraction: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
+        price: Global___Price | None = ...,
+        licensed_fraction: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["price", b"price"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["licensed_fraction", b"licensed_fraction", "price", b"price"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["price", b"price"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["licensed_fraction", b"licensed_fraction", "price", b"price"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Offer = Offer
+Global___Offer: _TypeAlias = Offer  # noqa: Y015
 
-@typing.final
-class SetPriceRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class SetPriceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class Release(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class Release(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
         def __init__(
             self,
         ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    NETWORK_FIELD_NUMBER: builtins.int
-    PIN_FIELD_NUMBER: builtins.int
-    RELEASE_FIELD_NUMBER: builtins.int
-    END_EPOCH_FIELD_NUMBER: builtins.int
-    network: builtins.str
-    pin: builtins.float
+    NETWORK_FIELD_NUMBER: _builtins.int
+    PIN_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    END_EPOCH_FIELD_NUMBER: _builtins.int
+    network: _builtins.str
+    pin: _builtins.float
     """Hold this price, between 0 and 1, until released. It need not be on the grid."""
-    end_epoch: builtins.int
+    end_epoch: _builtins.int
     """End this epoch, if it is still the current one, and let the leader choose."""
-    @property
-    def release(self) -> global___SetPriceRequest.Release: ...
+    @_builtins.property
+    def release(self) -> Global___SetPriceRequest.Release: ...
     def __init__(
         self,
         *,
-        network: builtins.str = ...,
-        pin: builtins.float = ...,
-        release: global___SetPriceRequest.Release | None = ...,
-        end_epoch: builtins.int = ...,
+        network: _builtins.str = ...,
+        pin: _builtins.float = ...,
+        release: Global___SetPriceRequest.Release | None = ...,
+        end_epoch: _builtins.int = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["action", b"action", "end_epoch", b"end_epoch", "pin", b"pin", "release", b"release"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["action", b"action", "end_epoch", b"end_epoch", "network", b"network", "pin", b"pin", "release", b"release"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["action", b"action"]) -> typing.Literal["pin", "release", "end_epoch"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "end_epoch", b"end_epoch", "pin", b"pin", "release", b"release"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "end_epoch", b"end_epoch", "network", b"network", "pin", b"pin", "release", b"release"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["pin", "release", "end_epoch"]  # noqa: Y015
+    _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
 
-global___SetPriceRequest = SetPriceRequest
+Global___SetPriceRequest: _TypeAlias = SetPriceRequest  # noqa: Y015
 
-@typing.final
-class SetPriceResponse(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+@_typing.final
+class SetPriceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PRICE_FIELD_NUMBER: builtins.int
-    @property
-    def price(self) -> global___Price: ...
+    PRICE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def price(self) -> Global___Price: ...
     def __init__(
         self,
         *,
-        price: global___Price | None = ...,
+        price: Global___Price | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["price", b"price"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["price", b"price"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["price", b"price"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["price", b"price"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___SetPriceResponse = SetPriceResponse
+Global___SetPriceResponse: _TypeAlias = SetPriceResponse  # noqa: Y015

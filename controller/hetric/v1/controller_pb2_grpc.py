@@ -5,7 +5,7 @@ import warnings
 
 from hetric.v1 import controller_pb2 as hetric_dot_v1_dot_controller__pb2
 
-GRPC_GENERATED_VERSION = '1.68.1'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in hetric/v1/controller_pb2_grpc.py depends on'
+        + ' but the generated code in hetric/v1/controller_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class ControllerServiceStub(object):
+class ControllerServiceStub:
     """Learns and serves uplink grants and offload prices for named networks.
 
     A refusal's status message starts with a stable word and a colon, such as "STALE_SLOT: ".
@@ -104,7 +104,7 @@ class ControllerServiceStub(object):
                 _registered_method=True)
 
 
-class ControllerServiceServicer(object):
+class ControllerServiceServicer:
     """Learns and serves uplink grants and offload prices for named networks.
 
     A refusal's status message starts with a stable word and a colon, such as "STALE_SLOT: ".
@@ -277,7 +277,7 @@ def add_ControllerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class ControllerService(object):
+class ControllerService:
     """Learns and serves uplink grants and offload prices for named networks.
 
     A refusal's status message starts with a stable word and a colon, such as "STALE_SLOT: ".

@@ -3,19 +3,28 @@
 isort:skip_file
 """
 
-import abc
-import collections.abc
-import grpc
-import grpc.aio
-import hetric.v1.controller_pb2
-import typing
+from collections import abc as _abc
+from grpc import aio as _aio
+from hetric.v1 import controller_pb2 as _controller_pb2
+import abc as _abc_1
+import grpc as _grpc
+import sys
+import typing as _typing
 
-_T = typing.TypeVar("_T")
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
-class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
+_T = _typing.TypeVar("_T")
 
-class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
+
+GRPC_GENERATED_VERSION: str
+GRPC_VERSION: str
 
 class ControllerServiceStub:
     """Learns and serves uplink grants and offload prices for named networks.
@@ -23,277 +32,180 @@ class ControllerServiceStub:
     A refusal's status message starts with a stable word and a colon, such as "STALE_SLOT: ".
     """
 
-    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    ConfigureNetwork: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ConfigureNetworkRequest,
-        hetric.v1.controller_pb2.ConfigureNetworkResponse,
-    ]
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> ControllerServiceAsyncStub: ...
+    ConfigureNetwork: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ConfigureNetworkRequest, _controller_pb2.ConfigureNetworkResponse]
     """Creates a network, or updates it. An identical configuration changes nothing."""
-
-    GetNetwork: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.GetNetworkRequest,
-        hetric.v1.controller_pb2.GetNetworkResponse,
-    ]
+    GetNetwork: _grpc.UnaryUnaryMultiCallable[_controller_pb2.GetNetworkRequest, _controller_pb2.GetNetworkResponse]
     """Returns a network's configuration and how its learners are doing."""
-
-    AcquireLease: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.AcquireLeaseRequest,
-        hetric.v1.controller_pb2.AcquireLeaseResponse,
-    ]
+    AcquireLease: _grpc.UnaryUnaryMultiCallable[_controller_pb2.AcquireLeaseRequest, _controller_pb2.AcquireLeaseResponse]
     """Makes the caller the one writer of a network's uplink, or of some of its stations."""
-
-    Schedule: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ScheduleRequest,
-        hetric.v1.controller_pb2.ScheduleResponse,
-    ]
+    Schedule: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ScheduleRequest, _controller_pb2.ScheduleResponse]
     """Decides one slot's uplink grants."""
-
-    ScheduleStream: grpc.StreamStreamMultiCallable[
-        hetric.v1.controller_pb2.ScheduleStreamRequest,
-        hetric.v1.controller_pb2.ScheduleStreamResponse,
-    ]
+    ScheduleStream: _grpc.StreamStreamMultiCallable[_controller_pb2.ScheduleStreamRequest, _controller_pb2.ScheduleStreamResponse]
     """Schedule, slot after slot, at about half the round trip. One reply per request, in order."""
-
-    ReportFeedback: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ReportFeedbackRequest,
-        hetric.v1.controller_pb2.ReportFeedbackResponse,
-    ]
+    ReportFeedback: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ReportFeedbackRequest, _controller_pb2.ReportFeedbackResponse]
     """Tells the learners what really happened in a slot."""
-
-    SetPrice: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.SetPriceRequest,
-        hetric.v1.controller_pb2.SetPriceResponse,
-    ]
+    SetPrice: _grpc.UnaryUnaryMultiCallable[_controller_pb2.SetPriceRequest, _controller_pb2.SetPriceResponse]
     """Pins the licensed-band price, hands it back to the learner, or ends an epoch."""
-
-    ReleaseLease: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ReleaseLeaseRequest,
-        hetric.v1.controller_pb2.ReleaseLeaseResponse,
-    ]
+    ReleaseLease: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ReleaseLeaseRequest, _controller_pb2.ReleaseLeaseResponse]
     """Gives up a lease, so that another writer need not wait. Safe to repeat."""
-
-    ListNetworks: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ListNetworksRequest,
-        hetric.v1.controller_pb2.ListNetworksResponse,
-    ]
+    ListNetworks: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ListNetworksRequest, _controller_pb2.ListNetworksResponse]
     """GetNetwork for every network, in order of name."""
-
-    DeleteNetwork: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.DeleteNetworkRequest,
-        hetric.v1.controller_pb2.DeleteNetworkResponse,
-    ]
+    DeleteNetwork: _grpc.UnaryUnaryMultiCallable[_controller_pb2.DeleteNetworkRequest, _controller_pb2.DeleteNetworkResponse]
     """Removes a network and all that it has learned."""
-
-    FreezeNetwork: grpc.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.FreezeNetworkRequest,
-        hetric.v1.controller_pb2.FreezeNetworkResponse,
-    ]
+    FreezeNetwork: _grpc.UnaryUnaryMultiCallable[_controller_pb2.FreezeNetworkRequest, _controller_pb2.FreezeNetworkResponse]
     """Stops or resumes learning. A frozen network still decides."""
-
-    ExportNetwork: grpc.UnaryStreamMultiCallable[
-        hetric.v1.controller_pb2.ExportNetworkRequest,
-        hetric.v1.controller_pb2.ExportNetworkResponse,
-    ]
+    ExportNetwork: _grpc.UnaryStreamMultiCallable[_controller_pb2.ExportNetworkRequest, _controller_pb2.ExportNetworkResponse]
     """Returns a network's configuration and learned state, in pieces."""
-
-    ImportNetwork: grpc.StreamUnaryMultiCallable[
-        hetric.v1.controller_pb2.ImportNetworkRequest,
-        hetric.v1.controller_pb2.ImportNetworkResponse,
-    ]
+    ImportNetwork: _grpc.StreamUnaryMultiCallable[_controller_pb2.ImportNetworkRequest, _controller_pb2.ImportNetworkResponse]
     """Creates a network from the pieces of an export."""
 
-class ControllerServiceAsyncStub:
+@_typing.type_check_only
+class ControllerServiceAsyncStub(ControllerServiceStub):
     """Learns and serves uplink grants and offload prices for named networks.
 
     A refusal's status message starts with a stable word and a colon, such as "STALE_SLOT: ".
     """
 
-    ConfigureNetwork: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ConfigureNetworkRequest,
-        hetric.v1.controller_pb2.ConfigureNetworkResponse,
-    ]
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    ConfigureNetwork: _aio.UnaryUnaryMultiCallable[_controller_pb2.ConfigureNetworkRequest, _controller_pb2.ConfigureNetworkResponse]  # type: ignore[assignment]
     """Creates a network, or updates it. An identical configuration changes nothing."""
-
-    GetNetwork: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.GetNetworkRequest,
-        hetric.v1.controller_pb2.GetNetworkResponse,
-    ]
+    GetNetwork: _aio.UnaryUnaryMultiCallable[_controller_pb2.GetNetworkRequest, _controller_pb2.GetNetworkResponse]  # type: ignore[assignment]
     """Returns a network's configuration and how its learners are doing."""
-
-    AcquireLease: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.AcquireLeaseRequest,
-        hetric.v1.controller_pb2.AcquireLeaseResponse,
-    ]
+    AcquireLease: _aio.UnaryUnaryMultiCallable[_controller_pb2.AcquireLeaseRequest, _controller_pb2.AcquireLeaseResponse]  # type: ignore[assignment]
     """Makes the caller the one writer of a network's uplink, or of some of its stations."""
-
-    Schedule: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ScheduleRequest,
-        hetric.v1.controller_pb2.ScheduleResponse,
-    ]
+    Schedule: _aio.UnaryUnaryMultiCallable[_controller_pb2.ScheduleRequest, _controller_pb2.ScheduleResponse]  # type: ignore[assignment]
     """Decides one slot's uplink grants."""
-
-    ScheduleStream: grpc.aio.StreamStreamMultiCallable[
-        hetric.v1.controller_pb2.ScheduleStreamRequest,
-        hetric.v1.controller_pb2.ScheduleStreamResponse,
-    ]
+    ScheduleStream: _aio.StreamStreamMultiCallable[_controller_pb2.ScheduleStreamRequest, _controller_pb2.ScheduleStreamResponse]  # type: ignore[assignment]
     """Schedule, slot after slot, at about half the round trip. One reply per request, in order."""
-
-    ReportFeedback: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ReportFeedbackRequest,
-        hetric.v1.controller_pb2.ReportFeedbackResponse,
-    ]
+    ReportFeedback: _aio.UnaryUnaryMultiCallable[_controller_pb2.ReportFeedbackRequest, _controller_pb2.ReportFeedbackResponse]  # type: ignore[assignment]
     """Tells the learners what really happened in a slot."""
-
-    SetPrice: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.SetPriceRequest,
-        hetric.v1.controller_pb2.SetPriceResponse,
-    ]
+    SetPrice: _aio.UnaryUnaryMultiCallable[_controller_pb2.SetPriceRequest, _controller_pb2.SetPriceResponse]  # type: ignore[assignment]
     """Pins the licensed-band price, hands it back to the learner, or ends an epoch."""
-
-    ReleaseLease: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ReleaseLeaseRequest,
-        hetric.v1.controller_pb2.ReleaseLeaseResponse,
-    ]
+    ReleaseLease: _aio.UnaryUnaryMultiCallable[_controller_pb2.ReleaseLeaseRequest, _controller_pb2.ReleaseLeaseResponse]  # type: ignore[assignment]
     """Gives up a lease, so that another writer need not wait. Safe to repeat."""
-
-    ListNetworks: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.ListNetworksRequest,
-        hetric.v1.controller_pb2.ListNetworksResponse,
-    ]
+    ListNetworks: _aio.UnaryUnaryMultiCallable[_controller_pb2.ListNetworksRequest, _controller_pb2.ListNetworksResponse]  # type: ignore[assignment]
     """GetNetwork for every network, in order of name."""
-
-    DeleteNetwork: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.DeleteNetworkRequest,
-        hetric.v1.controller_pb2.DeleteNetworkResponse,
-    ]
+    DeleteNetwork: _aio.UnaryUnaryMultiCallable[_controller_pb2.DeleteNetworkRequest, _controller_pb2.DeleteNetworkResponse]  # type: ignore[assignment]
     """Removes a network and all that it has learned."""
-
-    FreezeNetwork: grpc.aio.UnaryUnaryMultiCallable[
-        hetric.v1.controller_pb2.FreezeNetworkRequest,
-        hetric.v1.controller_pb2.FreezeNetworkResponse,
-    ]
+    FreezeNetwork: _aio.UnaryUnaryMultiCallable[_controller_pb2.FreezeNetworkRequest, _controller_pb2.FreezeNetworkResponse]  # type: ignore[assignment]
     """Stops or resumes learning. A frozen network still decides."""
-
-    ExportNetwork: grpc.aio.UnaryStreamMultiCallable[
-        hetric.v1.controller_pb2.ExportNetworkRequest,
-        hetric.v1.controller_pb2.ExportNetworkResponse,
-    ]
+    ExportNetwork: _aio.UnaryStreamMultiCallable[_controller_pb2.ExportNetworkRequest, _controller_pb2.ExportNetworkResponse]  # type: ignore[assignment]
     """Returns a network's configuration and learned state, in pieces."""
-
-    ImportNetwork: grpc.aio.StreamUnaryMultiCallable[
-        hetric.v1.controller_pb2.ImportNetworkRequest,
-        hetric.v1.controller_pb2.ImportNetworkResponse,
-    ]
+    ImportNetwork: _aio.StreamUnaryMultiCallable[_controller_pb2.ImportNetworkRequest, _controller_pb2.ImportNetworkResponse]  # type: ignore[assignment]
     """Creates a network from the pieces of an export."""
 
-class ControllerServiceServicer(metaclass=abc.ABCMeta):
+class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Learns and serves uplink grants and offload prices for named networks.
 
     A refusal's status message starts with a stable word and a colon, such as "STALE_SLOT: ".
     """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ConfigureNetwork(
         self,
-        request: hetric.v1.controller_pb2.ConfigureNetworkRequest,
+        request: _controller_pb2.ConfigureNetworkRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.ConfigureNetworkResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.ConfigureNetworkResponse]]:
+    ) -> _typing.Union[_controller_pb2.ConfigureNetworkResponse, _abc.Awaitable[_controller_pb2.ConfigureNetworkResponse]]:
         """Creates a network, or updates it. An identical configuration changes nothing."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetNetwork(
         self,
-        request: hetric.v1.controller_pb2.GetNetworkRequest,
+        request: _controller_pb2.GetNetworkRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.GetNetworkResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.GetNetworkResponse]]:
+    ) -> _typing.Union[_controller_pb2.GetNetworkResponse, _abc.Awaitable[_controller_pb2.GetNetworkResponse]]:
         """Returns a network's configuration and how its learners are doing."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def AcquireLease(
         self,
-        request: hetric.v1.controller_pb2.AcquireLeaseRequest,
+        request: _controller_pb2.AcquireLeaseRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.AcquireLeaseResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.AcquireLeaseResponse]]:
+    ) -> _typing.Union[_controller_pb2.AcquireLeaseResponse, _abc.Awaitable[_controller_pb2.AcquireLeaseResponse]]:
         """Makes the caller the one writer of a network's uplink, or of some of its stations."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Schedule(
         self,
-        request: hetric.v1.controller_pb2.ScheduleRequest,
+        request: _controller_pb2.ScheduleRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.ScheduleResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.ScheduleResponse]]:
+    ) -> _typing.Union[_controller_pb2.ScheduleResponse, _abc.Awaitable[_controller_pb2.ScheduleResponse]]:
         """Decides one slot's uplink grants."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ScheduleStream(
         self,
-        request_iterator: _MaybeAsyncIterator[hetric.v1.controller_pb2.ScheduleStreamRequest],
+        request_iterator: _MaybeAsyncIterator[_controller_pb2.ScheduleStreamRequest],
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[hetric.v1.controller_pb2.ScheduleStreamResponse], collections.abc.AsyncIterator[hetric.v1.controller_pb2.ScheduleStreamResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_controller_pb2.ScheduleStreamResponse], _abc.AsyncIterator[_controller_pb2.ScheduleStreamResponse]]:
         """Schedule, slot after slot, at about half the round trip. One reply per request, in order."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ReportFeedback(
         self,
-        request: hetric.v1.controller_pb2.ReportFeedbackRequest,
+        request: _controller_pb2.ReportFeedbackRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.ReportFeedbackResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.ReportFeedbackResponse]]:
+    ) -> _typing.Union[_controller_pb2.ReportFeedbackResponse, _abc.Awaitable[_controller_pb2.ReportFeedbackResponse]]:
         """Tells the learners what really happened in a slot."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def SetPrice(
         self,
-        request: hetric.v1.controller_pb2.SetPriceRequest,
+        request: _controller_pb2.SetPriceRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.SetPriceResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.SetPriceResponse]]:
+    ) -> _typing.Union[_controller_pb2.SetPriceResponse, _abc.Awaitable[_controller_pb2.SetPriceResponse]]:
         """Pins the licensed-band price, hands it back to the learner, or ends an epoch."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ReleaseLease(
         self,
-        request: hetric.v1.controller_pb2.ReleaseLeaseRequest,
+        request: _controller_pb2.ReleaseLeaseRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.ReleaseLeaseResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.ReleaseLeaseResponse]]:
+    ) -> _typing.Union[_controller_pb2.ReleaseLeaseResponse, _abc.Awaitable[_controller_pb2.ReleaseLeaseResponse]]:
         """Gives up a lease, so that another writer need not wait. Safe to repeat."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListNetworks(
         self,
-        request: hetric.v1.controller_pb2.ListNetworksRequest,
+        request: _controller_pb2.ListNetworksRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.ListNetworksResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.ListNetworksResponse]]:
+    ) -> _typing.Union[_controller_pb2.ListNetworksResponse, _abc.Awaitable[_controller_pb2.ListNetworksResponse]]:
         """GetNetwork for every network, in order of name."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteNetwork(
         self,
-        request: hetric.v1.controller_pb2.DeleteNetworkRequest,
+        request: _controller_pb2.DeleteNetworkRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.DeleteNetworkResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.DeleteNetworkResponse]]:
+    ) -> _typing.Union[_controller_pb2.DeleteNetworkResponse, _abc.Awaitable[_controller_pb2.DeleteNetworkResponse]]:
         """Removes a network and all that it has learned."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def FreezeNetwork(
         self,
-        request: hetric.v1.controller_pb2.FreezeNetworkRequest,
+        request: _controller_pb2.FreezeNetworkRequest,
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.FreezeNetworkResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.FreezeNetworkResponse]]:
+    ) -> _typing.Union[_controller_pb2.FreezeNetworkResponse, _abc.Awaitable[_controller_pb2.FreezeNetworkResponse]]:
         """Stops or resumes learning. A frozen network still decides."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ExportNetwork(
         self,
-        request: hetric.v1.controller_pb2.ExportNetworkRequest,
+        request: _controller_pb2.ExportNetworkRequest,
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[hetric.v1.controller_pb2.ExportNetworkResponse], collections.abc.AsyncIterator[hetric.v1.controller_pb2.ExportNetworkResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_controller_pb2.ExportNetworkResponse], _abc.AsyncIterator[_controller_pb2.ExportNetworkResponse]]:
         """Returns a network's configuration and learned state, in pieces."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ImportNetwork(
         self,
-        request_iterator: _MaybeAsyncIterator[hetric.v1.controller_pb2.ImportNetworkRequest],
+        request_iterator: _MaybeAsyncIterator[_controller_pb2.ImportNetworkRequest],
         context: _ServicerContext,
-    ) -> typing.Union[hetric.v1.controller_pb2.ImportNetworkResponse, collections.abc.Awaitable[hetric.v1.controller_pb2.ImportNetworkResponse]]:
+    ) -> _typing.Union[_controller_pb2.ImportNetworkResponse, _abc.Awaitable[_controller_pb2.ImportNetworkResponse]]:
         """Creates a network from the pieces of an export."""
 
-def add_ControllerServiceServicer_to_server(servicer: ControllerServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
+def add_ControllerServiceServicer_to_server(servicer: ControllerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

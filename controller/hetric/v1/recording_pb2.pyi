@@ -3,104 +3,120 @@
 isort:skip_file
 """
 
-import builtins
-import google.protobuf.descriptor
-import google.protobuf.message
-import hetric.v1.controller_pb2
-import typing
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from hetric.v1 import controller_pb2 as _controller_pb2
+import builtins as _builtins
+import sys
+import typing as _typing
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-@typing.final
-class RecordedCall(google.protobuf.message.Message):
+DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class RecordedCall(_message.Message):
     """One call that a controller served. A recording is a file of these, each after its length as a varint.
     Leases are replaced by the numbers of their writers.
     """
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class Slot(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class Slot(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        REQUEST_FIELD_NUMBER: builtins.int
-        RESPONSE_FIELD_NUMBER: builtins.int
-        @property
-        def request(self) -> hetric.v1.controller_pb2.ScheduleRequest: ...
-        @property
-        def response(self) -> hetric.v1.controller_pb2.ScheduleResponse: ...
+        REQUEST_FIELD_NUMBER: _builtins.int
+        RESPONSE_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def request(self) -> _controller_pb2.ScheduleRequest: ...
+        @_builtins.property
+        def response(self) -> _controller_pb2.ScheduleResponse: ...
         def __init__(
             self,
             *,
-            request: hetric.v1.controller_pb2.ScheduleRequest | None = ...,
-            response: hetric.v1.controller_pb2.ScheduleResponse | None = ...,
+            request: _controller_pb2.ScheduleRequest | None = ...,
+            response: _controller_pb2.ScheduleResponse | None = ...,
         ) -> None: ...
-        def HasField(self, field_name: typing.Literal["request", b"request", "response", b"response"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["request", b"request", "response", b"response"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request", "response", b"response"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["request", b"request", "response", b"response"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    @typing.final
-    class Report(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class Report(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        FEEDBACK_FIELD_NUMBER: builtins.int
-        OFFER_FIELD_NUMBER: builtins.int
-        @property
-        def feedback(self) -> hetric.v1.controller_pb2.PricingFeedback: ...
-        @property
-        def offer(self) -> hetric.v1.controller_pb2.Offer: ...
+        FEEDBACK_FIELD_NUMBER: _builtins.int
+        OFFER_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def feedback(self) -> _controller_pb2.PricingFeedback: ...
+        @_builtins.property
+        def offer(self) -> _controller_pb2.Offer: ...
         def __init__(
             self,
             *,
-            feedback: hetric.v1.controller_pb2.PricingFeedback | None = ...,
-            offer: hetric.v1.controller_pb2.Offer | None = ...,
+            feedback: _controller_pb2.PricingFeedback | None = ...,
+            offer: _controller_pb2.Offer | None = ...,
         ) -> None: ...
-        def HasField(self, field_name: typing.Literal["feedback", b"feedback", "offer", b"offer"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["feedback", b"feedback", "offer", b"offer"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["feedback", b"feedback", "offer", b"offer"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["feedback", b"feedback", "offer", b"offer"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    NETWORK_FIELD_NUMBER: builtins.int
-    WRITER_FIELD_NUMBER: builtins.int
-    STATE_FIELD_NUMBER: builtins.int
-    ACQUIRE_FIELD_NUMBER: builtins.int
-    RELEASE_FIELD_NUMBER: builtins.int
-    SLOT_FIELD_NUMBER: builtins.int
-    UPLINK_FEEDBACK_FIELD_NUMBER: builtins.int
-    PRICING_REPORT_FIELD_NUMBER: builtins.int
-    SET_PRICE_FIELD_NUMBER: builtins.int
-    FREEZE_FIELD_NUMBER: builtins.int
-    network: builtins.str
-    writer: builtins.str
-    state: builtins.bytes
+    NETWORK_FIELD_NUMBER: _builtins.int
+    WRITER_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    ACQUIRE_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    SLOT_FIELD_NUMBER: _builtins.int
+    UPLINK_FEEDBACK_FIELD_NUMBER: _builtins.int
+    PRICING_REPORT_FIELD_NUMBER: _builtins.int
+    SET_PRICE_FIELD_NUMBER: _builtins.int
+    FREEZE_FIELD_NUMBER: _builtins.int
+    network: _builtins.str
+    writer: _builtins.str
+    state: _builtins.bytes
     """An export of the network, when the recording began or the network was created, changed or imported."""
-    @property
-    def acquire(self) -> hetric.v1.controller_pb2.AcquireLeaseRequest: ...
-    @property
-    def release(self) -> hetric.v1.controller_pb2.ReleaseLeaseRequest: ...
-    @property
-    def slot(self) -> global___RecordedCall.Slot: ...
-    @property
-    def uplink_feedback(self) -> hetric.v1.controller_pb2.UplinkFeedback: ...
-    @property
-    def pricing_report(self) -> global___RecordedCall.Report: ...
-    @property
-    def set_price(self) -> hetric.v1.controller_pb2.SetPriceRequest: ...
-    @property
-    def freeze(self) -> hetric.v1.controller_pb2.FreezeNetworkRequest: ...
+    @_builtins.property
+    def acquire(self) -> _controller_pb2.AcquireLeaseRequest: ...
+    @_builtins.property
+    def release(self) -> _controller_pb2.ReleaseLeaseRequest: ...
+    @_builtins.property
+    def slot(self) -> Global___RecordedCall.Slot: ...
+    @_builtins.property
+    def uplink_feedback(self) -> _controller_pb2.UplinkFeedback: ...
+    @_builtins.property
+    def pricing_report(self) -> Global___RecordedCall.Report: ...
+    @_builtins.property
+    def set_price(self) -> _controller_pb2.SetPriceRequest: ...
+    @_builtins.property
+    def freeze(self) -> _controller_pb2.FreezeNetworkRequest: ...
     def __init__(
         self,
         *,
-        network: builtins.str = ...,
-        writer: builtins.str = ...,
-        state: builtins.bytes = ...,
-        acquire: hetric.v1.controller_pb2.AcquireLeaseRequest | None = ...,
-        release: hetric.v1.controller_pb2.ReleaseLeaseRequest | None = ...,
-        slot: global___RecordedCall.Slot | None = ...,
-        uplink_feedback: hetric.v1.controller_pb2.UplinkFeedback | None = ...,
-        pricing_report: global___RecordedCall.Report | None = ...,
-        set_price: hetric.v1.controller_pb2.SetPriceRequest | None = ...,
-        freeze: hetric.v1.controller_pb2.FreezeNetworkRequest | None = ...,
+        network: _builtins.str = ...,
+        writer: _builtins.str = ...,
+        state: _builtins.bytes = ...,
+        acquire: _controller_pb2.AcquireLeaseRequest | None = ...,
+        release: _controller_pb2.ReleaseLeaseRequest | None = ...,
+        slot: Global___RecordedCall.Slot | None = ...,
+        uplink_feedback: _controller_pb2.UplinkFeedback | None = ...,
+        pricing_report: Global___RecordedCall.Report | None = ...,
+        set_price: _controller_pb2.SetPriceRequest | None = ...,
+        freeze: _controller_pb2.FreezeNetworkRequest | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["acquire", b"acquire", "call", b"call", "freeze", b"freeze", "pricing_report", b"pricing_report", "release", b"release", "set_price", b"set_price", "slot", b"slot", "state", b"state", "uplink_feedback", b"uplink_feedback"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["acquire", b"acquire", "call", b"call", "freeze", b"freeze", "network", b"network", "pricing_report", b"pricing_report", "release", b"release", "set_price", b"set_price", "slot", b"slot", "state", b"state", "uplink_feedback", b"uplink_feedback", "writer", b"writer"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["call", b"call"]) -> typing.Literal["state", "acquire", "release", "slot", "uplink_feedback", "pricing_report", "set_price", "freeze"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acquire", b"acquire", "call", b"call", "freeze", b"freeze", "pricing_report", b"pricing_report", "release", b"release", "set_price", b"set_price", "slot", b"slot", "state", b"state", "uplink_feedback", b"uplink_feedback"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acquire", b"acquire", "call", b"call", "freeze", b"freeze", "network", b"network", "pricing_report", b"pricing_report", "release", b"release", "set_price", b"set_price", "slot", b"slot", "state", b"state", "uplink_feedback", b"uplink_feedback", "writer", b"writer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_call: _TypeAlias = _typing.Literal["state", "acquire", "release", "slot", "uplink_feedback", "pricing_report", "set_price", "freeze"]  # noqa: Y015
+    _WhichOneofArgType_call: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_call) -> _WhichOneofReturnType_call | None: ...
 
-global___RecordedCall = RecordedCall
+Global___RecordedCall: _TypeAlias = RecordedCall  # noqa: Y015

@@ -34,8 +34,8 @@ def compare(
 ) -> None:
     """Run policies by scenarios by seeds on the same random draws, with confidence intervals."""
     from hetric_emulator.compare import Experiment, at_load, csv_text
-    from hetric_emulator.report.comparisons import comparison_sections
-    from hetric_emulator.report.page import write_charts, write_page
+    from hetric_emulator.experiments.report.comparisons import comparison_sections
+    from hetric_emulator.experiments.report.page import write_charts, write_page
     from hetric_emulator.scenarios import load_scenario
 
     policies = [name.strip() for names in policy or () for name in names.split(",")]

@@ -18,9 +18,9 @@ OTHER_LOADS = ("light", "busy", "edge")
 def _prepare() -> None:
     """Compile the emulator's kernels on one core while the server compiles its own on another."""
     from hetric.core.uplink.reports import Grants
+    from hetric_emulator.cells.paper.radio import EmulatedRadio
     from hetric_emulator.scenarios import load_scenario
-    from hetric_emulator.uplink.radio import EmulatedRadio
-    from hetric_emulator.uplink.scenario import UplinkScenario
+    from hetric_emulator.world.scenario import UplinkScenario
 
     scenario = load_scenario(UPLINK_SCENARIO)
     assert isinstance(scenario, UplinkScenario)
@@ -36,9 +36,9 @@ def demo(
 ) -> None:
     """Start a server, drive it with emulated cells under each policy, and write a report."""
     from hetric_emulator.compare import Experiment
-    from hetric_emulator.local_server import local_server
-    from hetric_emulator.report.comparisons import comparison_sections
-    from hetric_emulator.report.page import write_page
+    from hetric_emulator.experiments.local_server import local_server
+    from hetric_emulator.experiments.report.comparisons import comparison_sections
+    from hetric_emulator.experiments.report.page import write_page
     from hetric_emulator.runs import run_many, run_scenario
     from hetric_emulator.scenarios import load_scenario
 

@@ -28,7 +28,7 @@ def gate(
 ) -> None:
     """Run scenarios against thresholds. Exits with 0 if all hold, 1 if one does not, and 2 on an error."""
     from hetric.core.schema import parse
-    from hetric_emulator.gate import Thresholds, Verdict, junit_xml
+    from hetric_emulator.experiments.gate import Thresholds, Verdict, junit_xml
     from hetric_emulator.runs import run_scenario
     from hetric_emulator.scenarios import load_scenario
 

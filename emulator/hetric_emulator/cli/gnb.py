@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import closing
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Protocol
+from typing import Annotated, Protocol
 
 import typer
 from typer import Argument, Option
@@ -14,9 +14,7 @@ from hetric.bridges import needs_extra
 from hetric.core.errors import InvalidArgument
 from hetric_emulator.cli.options import Json, Seed
 from hetric_emulator.cli.output import json_text, print_fields
-
-if TYPE_CHECKING:
-    from hetric_emulator.gnb.cell import EmulatedCell
+lazy from hetric_emulator.gnb.cell import EmulatedCell
 
 app = typer.Typer(help="Stand in for a real gNB, so that a bridge can be tried with no radio.", no_args_is_help=True)
 
@@ -100,7 +98,7 @@ def edgeric(
 
 def _cell(
     scenario: str | None, seed: int | None, faults: list[str] | None, slowdown: float, seconds: float | None
-) -> "EmulatedCell":
+) -> EmulatedCell:
     from hetric.core.schema import parse
     from hetric_emulator.gnb.cell import EmulatedCell, gnb_scenario
     from hetric_emulator.gnb.faults import GnbFaults
@@ -116,7 +114,7 @@ def _cell(
 
 
 def _serve(
-    server: _Server, address: str, cell: "EmulatedCell", slowdown: float, seconds: float | None, as_json: bool
+    server: _Server, address: str, cell: EmulatedCell, slowdown: float, seconds: float | None, as_json: bool
 ) -> None:
     stopped: list[int] = []
     for each in (signal.SIGINT, signal.SIGTERM):

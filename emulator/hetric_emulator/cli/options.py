@@ -1,12 +1,11 @@
 """Arguments and options that several commands share."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from hetric.api import ControllerApi
+lazy from hetric.service.api import ControllerApi
 
 Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A bundled name (see `scenarios`) or a YAML file.")]
 Scenarios = Annotated[list[str], Argument(metavar="SCENARIO...", help="Bundled names or YAML files.")]
@@ -28,7 +27,7 @@ Jobs = Annotated[int | None, Option(min=1, help="Processes to use. By default, o
 Dask = Annotated[str | None, Option(metavar="ADDR", help="Run on the Dask cluster whose scheduler is here.")]
 
 
-def controller_at(address: str | None) -> "AbstractContextManager[ControllerApi | None]":
+def controller_at(address: str | None) -> AbstractContextManager[ControllerApi | None]:
     """A client for `--controller`, or None for a run that makes its own controller."""
     if address is None:
         return nullcontext()

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from hetric.cli.errors import printable
 from hetric.core.errors import InvalidArgument
-from hetric_emulator.figures import figure_text
+from hetric_emulator.experiments.figures import figure_text
 
 _UNLIMITED_WIDTH = 10_000
 

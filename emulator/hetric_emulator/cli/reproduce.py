@@ -27,9 +27,9 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Redraw the two papers' figures, and set each of their claims beside what is measured."""
-    from hetric_emulator.report.page import write_page
-    from hetric_emulator.reproduce.pricing import reproduce_pricing
-    from hetric_emulator.reproduce.uplink import UplinkStudy
+    from hetric_emulator.experiments.report.page import write_page
+    from hetric_emulator.experiments.reproduce.pricing import reproduce_pricing
+    from hetric_emulator.experiments.reproduce.uplink import UplinkStudy
     from hetric_emulator.runs import run_many
 
     check_writable(report)

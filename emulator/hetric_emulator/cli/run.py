@@ -27,10 +27,10 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run an uplink or pricing scenario, and print what it measured."""
+    from hetric_emulator.cells.paper.run import run_uplink
     from hetric_emulator.pricing.run import run_pricing
     from hetric_emulator.pricing.scenario import PricingScenario
     from hetric_emulator.scenarios import load_scenario
-    from hetric_emulator.uplink.run import run_uplink
 
     if deadline_ms is not None and not 0 < deadline_ms <= 3_600_000:
         raise InvalidArgument(f"--deadline-ms: should be above 0 and at most an hour, got {deadline_ms:g}")

@@ -1,17 +1,15 @@
 """`hetric-emulator solve`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from hetric.core.errors import InvalidArgument
 from hetric_emulator.cli.options import Json, Scenario, Seed
 from hetric_emulator.cli.output import json_text, print_table
-from hetric_emulator.figures import figure_text
-
-if TYPE_CHECKING:
-    from hetric_emulator.pricing.solver import Equilibrium, PriceOutcome, Solution
+from hetric_emulator.experiments.figures import figure_text
+lazy from hetric_emulator.pricing.solver import Equilibrium, PriceOutcome, Solution
 
 SHOWN_STATIONS = 10
 
@@ -20,13 +18,13 @@ def _bracket(low: float, high: float) -> str:
     return f"{low:.6f}" if low == high else f"{low:.6f} to {high:.6f}"
 
 
-def _play(equilibrium: "Equilibrium") -> str:
+def _play(equilibrium: Equilibrium) -> str:
     shown = figure_text(equilibrium.fractions[:SHOWN_STATIONS])
     more = ", ..." if len(equilibrium.fractions) > SHOWN_STATIONS else ""
     return f"{'mixed, with mean ' if equilibrium.policies else ''}fractions {shown}{more}"
 
 
-def _row(outcome: "PriceOutcome") -> list[str]:
+def _row(outcome: PriceOutcome) -> list[str]:
     pure, mixed = outcome.pure_equilibria, outcome.mixed_equilibria
     if not outcome.all_pure_listed:
         found = f"{len(pure)} pure found before the search met its limit"
@@ -37,7 +35,7 @@ def _row(outcome: "PriceOutcome") -> list[str]:
     return [f"{outcome.price:g}", found, _bracket(*outcome.revenue_bracket)]
 
 
-def _verdict(solution: "Solution") -> list[str]:
+def _verdict(solution: Solution) -> list[str]:
     best, worst = solution.best_case, solution.worst_case
     lines = [f"Stackelberg price {solution.price:g}, revenue {_bracket(*solution.revenue_bracket)}"]
     if best is None:

@@ -31,7 +31,7 @@ def trace(
     as_json: Json = False,
 ) -> None:
     """Say what a packet or channel trace holds. A scenario takes the same options, with underscores."""
-    from hetric_emulator.traces.either import read_trace
+    from hetric_emulator.world.traces.either import read_trace
 
     options = {
         "time_column": time_column,

@@ -12,10 +12,10 @@ from hetric.bridges.config import MAX_REPORTED_UES
 from hetric.bridges.edgeric.steering import CQI_BITS_PER_HZ
 from hetric.core.errors import InvalidArgument
 from hetric.core.uplink.reports import U32, U64, Grants
+from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.gnb.faults import GnbFaults
 from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.uplink.radio import EmulatedRadio
-from hetric_emulator.uplink.scenario import MAX_SLOTS, UplinkScenario
+from hetric_emulator.world.scenario import MAX_SLOTS, UplinkScenario
 
 Blocks = dict[int, int]
 

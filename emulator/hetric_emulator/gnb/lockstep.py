@@ -7,7 +7,6 @@ import tempfile
 import time
 from contextlib import closing
 
-from hetric.api import ControllerApi
 from hetric.bridges.base import Bridge
 from hetric.bridges.config import BridgeConfig, EdgericConfig, SrsranConfig
 from hetric.bridges.edgeric.bridge import EdgericBridge
@@ -15,6 +14,7 @@ from hetric.bridges.edgeric.link import ZmqLink
 from hetric.bridges.run import BridgeRun, session_factory
 from hetric.bridges.srsran.bridge import SrsranBridge
 from hetric.bridges.srsran.link import WebSocketLink
+from hetric.service.api import ControllerApi
 from hetric_emulator.gnb.edgeric import EdgericGnb
 from hetric_emulator.gnb.edgeric_server import EdgericServer
 from hetric_emulator.gnb.srsran import SrsranGnb

@@ -49,7 +49,7 @@ class SrsranGnb:
             return reply | {"error": "only text frames are supported"}
         try:
             request = json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return reply | {"error": "not JSON"}
         if not isinstance(request, dict) or not isinstance(name := request.get("cmd"), str):
             return reply | {"error": "'cmd' must be a string"}

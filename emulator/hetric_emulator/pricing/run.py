@@ -9,10 +9,10 @@ from itertools import count
 import numpy as np
 
 from hetric import Controller
-from hetric.api import ControllerApi
 from hetric.core.errors import Conflict
 from hetric.core.pricing.market import Market
 from hetric.core.pricing.reports import Offer, PricingFeedback, StationReport
+from hetric.service.api import ControllerApi
 from hetric_emulator.connect import emulated_network
 from hetric_emulator.pricing.game import Game
 from hetric_emulator.pricing.result import PricingResult

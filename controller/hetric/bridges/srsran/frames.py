@@ -79,7 +79,7 @@ def _cell(fields: dict[str, Any]) -> Cell:
 def _time_s(stamp: Any) -> float:
     try:
         return datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 
@@ -87,7 +87,7 @@ def read_frame(text: str | bytes) -> Report | Reply | OtherLayer | None:
     """None if the frame is malformed. One impossible value counts as not measured, and the rest is kept."""
     try:
         fields = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if not isinstance(fields, dict):
         return None

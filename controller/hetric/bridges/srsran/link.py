@@ -20,7 +20,7 @@ _QUIET = logging.Logger("websockets", logging.CRITICAL)
 def check_address(address: str) -> None:
     try:
         parse_uri(address)
-    except (InvalidURI, ValueError):
+    except InvalidURI, ValueError:
         raise InvalidArgument(f"address: expected ws://HOST:PORT, not {address!r}") from None
 
 

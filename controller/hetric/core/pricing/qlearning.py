@@ -208,7 +208,7 @@ class QLeader(Leader):
 
     def _policy(self, rows: Indices) -> Floats:
         values, untried = self._values(rows)
-        policy: Floats = untried / max(untried.sum(), 1)
+        policy: Floats = untried / max(int(untried.sum()), 1)
         if not untried.any():
             boltzmann(values, self._own["temperature"][0] * self._own["bound"][0], policy)
         return policy

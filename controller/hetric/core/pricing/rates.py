@@ -13,13 +13,13 @@ Value = TypeVar("Value", float, Floats)
 
 
 @kernel
-def linear(db: Value) -> Value:
+def linear[Value: (float, Floats)](db: Value) -> Value:
     ratio: Value = np.exp(db * 0.23025850929940458)
     return ratio
 
 
 @kernel
-def band_rate(share: Value | float, snr: Value, width: Value | float) -> Value:
+def band_rate[Value: (float, Floats)](share: Value | float, snr: Value, width: Value | float) -> Value:
     """width * log2(1 + share * snr / width), for `share` of the power on a band `width` times the unlicensed one."""
     rate: Value = width * np.log2(1.0 + share * snr / width)
     return rate

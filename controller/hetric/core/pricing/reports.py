@@ -90,7 +90,7 @@ class PricingFeedback:
             self.values: NDArray[np.float64] = np.array(values, np.float64, order="C").reshape(
                 len(stations), len(COLUMNS)
             )
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise InvalidArgument(f"pricing.reports: expected a number for each of {', '.join(COLUMNS)}") from None
 
     @property

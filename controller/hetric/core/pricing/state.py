@@ -21,7 +21,7 @@ class State(NamedTuple):
     shared: Arrays
 
     @staticmethod
-    def of(*parts: "State") -> "State":
+    def of(*parts: State) -> State:
         whole = State({}, {})
         for part in parts:
             whole.per_station.update(part.per_station)

@@ -25,7 +25,7 @@ def _column(values: ArrayLike | None, dtype: np.dtype[Any], field: str) -> NDArr
         with np.errstate(all="ignore"):
             column: NDArray[Any] = np.array(values, dtype, order="C")
         exact = dtype is F32 or np.array_equal(column, values)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         exact = False
     if not exact or column.ndim != 1:
         kind = f"whole numbers from 0 to {np.iinfo(dtype).max}" if dtype.kind == "u" else "numbers"

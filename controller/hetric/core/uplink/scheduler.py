@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 from hetric.core import limits
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric.core.sequencing import Disposition, Sequencer
-from hetric.core.uplink import guard, snapshot
+from hetric.core.uplink import snapshot
+from hetric.core.uplink.allocate import guard
 from hetric.core.uplink.config import UplinkConfig
-from hetric.core.uplink.history import History
 from hetric.core.uplink.meters import METER, cell_stats, meter_slot
-from hetric.core.uplink.outcomes import take_feedback
-from hetric.core.uplink.policy import Slot, UplinkPolicy
+from hetric.core.uplink.observe.history import History
+from hetric.core.uplink.observe.outcomes import take_feedback
+from hetric.core.uplink.observe.roster import Roster, RosterChange, refuse_repeats
+from hetric.core.uplink.policies.interface import Slot, UplinkPolicy
+from hetric.core.uplink.policies.registry import policy_class
+from hetric.core.uplink.policies.textbook import Backpressure
 from hetric.core.uplink.records import CELL, MEMBER, UE, backhaul_rates
-from hetric.core.uplink.registry import policy_class
 from hetric.core.uplink.reports import EMPTY, F32, Grants, SlotReport, UeReports, UplinkFeedback
-from hetric.core.uplink.roster import Roster, RosterChange, refuse_repeats
 from hetric.core.uplink.stats import UplinkStats
-from hetric.core.uplink.textbook import Backpressure
 
 MAX_COUNT = 2**62
 _COUNTS = (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument
-from hetric.core.uplink.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE
+from hetric.core.uplink.observe.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE
 
 MAX_MAGNITUDE = 1e100
 

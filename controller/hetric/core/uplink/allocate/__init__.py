@@ -1,0 +1,1 @@
+"""Costs in, grants out."""

@@ -1,0 +1,1 @@
+"""Reports in, a picture of the cell out."""

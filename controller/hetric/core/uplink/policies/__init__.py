@@ -1,0 +1,1 @@
+"""What a byte's wait costs."""

@@ -1,0 +1,1 @@
+"""`lookahead`, the default policy."""

@@ -1,0 +1,1 @@
+"""The uplink paper's learners."""

@@ -1,1 +1,0 @@
-"""The controller over gRPC: the server, the client, and the messages between them."""

@@ -1,0 +1,1 @@
+"""The serving side of the transports, and who may use them."""

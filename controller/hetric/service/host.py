@@ -1,0 +1,277 @@
+"""A live network: its learners, the lock around them, its writers, and the slot path."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from hetric.core.errors import Conflict, InvalidArgument
+from hetric.core.leases import ACTIVE_S, Lease, LeaseTable, Loop, refusal
+from hetric.core.pricing.reports import Offer, Price, PricingFeedback
+from hetric.core.sequencing import Disposition
+from hetric.core.snapshot import Snapshot
+from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
+from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
+from hetric.logs import Throttle
+from hetric.service.readings import CallTimes, Reading
+lazy from hetric.core.network import Network
+lazy from hetric.core.pricing.market import Market
+lazy from hetric.core.uplink.scheduler import UplinkScheduler
+
+
+class Observer(Protocol):
+    """Sees each call that a network served, in order. It is called under the network's lock, so it must not wait."""
+
+    def state(self, snapshot: Snapshot) -> None: ...
+    def acquire(self, network: str, writer: str, loop: Loop, stations: Sequence[str]) -> None: ...
+    def release(self, network: str, writer: str) -> None: ...
+    def slot(self, network: str, writer: str, report: SlotReport, grants: Grants) -> None: ...
+    def uplink_feedback(self, network: str, writer: str, feedback: UplinkFeedback) -> None: ...
+    def pricing_report(self, network: str, writer: str, feedback: PricingFeedback, offer: Offer) -> None: ...
+    def set_price(self, network: str, pin: float | None, end_epoch: int | None) -> None: ...
+    def freeze(self, network: str, frozen: bool) -> None: ...
+
+
+def market_of(network: Network) -> Market:
+    if network.market is None:
+        raise Conflict(f"network: {network.name!r} has no pricing section", "LOOP_NOT_CONFIGURED")
+    return network.market
+
+
+def _scheduler_of(network: Network) -> UplinkScheduler:
+    if network.uplink is None:
+        raise Conflict(f"network: {network.name!r} has no uplink section", "LOOP_NOT_CONFIGURED")
+    return network.uplink
+
+
+def apply_price(network: Network, pin: float | None, end_epoch: int | None) -> Price:
+    """With neither `pin` nor `end_epoch`, release."""
+    market = market_of(network)
+    if pin is not None:
+        return market.pin(pin)
+    return market.release() if end_epoch is None else market.end_epoch(end_epoch)
+
+
+class Host:
+    """Thread safe. Nothing under its lock touches a disk or a socket, so one network's trouble stays its own."""
+
+    def __init__(
+        self, network: Network, table: LeaseTable[Host], clock: Callable[[], float], observer: Observer | None
+    ) -> None:
+        self.network = network
+        self.changes = 0
+        """Rises whenever there is something new to checkpoint."""
+        self.saved_changes = 0
+        self.saved_at_s: float | None = None
+        self._table, self._clock, self._observer = table, clock, observer
+        self._lock = threading.Lock()
+        self._leases: list[Lease[Host]] = []
+        self._uplink_times, self._pricing_times = CallTimes(), CallTimes()
+        self._last_fault = ""
+        self._throttle = Throttle()
+        self._deleted = False
+        if observer:
+            observer.state(network.snapshot())
+
+    def acquire(self, loop: Loop, stations: Sequence[str], take_over: bool) -> tuple[str, Offer | None]:
+        with self._lock:
+            if self._deleted:
+                raise refusal("NETWORK_DELETED")
+            network, now_s = self.network, self._clock()
+            active_s = self._check_request(loop, stations)
+            wanted = frozenset(stations)
+            rivals = [lease for lease in self._leases if lease.overlaps(loop, wanted)]
+            if not take_over and any(now_s - lease.active_at_s < active_s for lease in rivals):
+                problem = f"another writer of {network.name!r} was active in the last {active_s:g} s"
+                raise Conflict(f"{problem}; stop it, or ask with take_over", "LEASE_HELD")
+            for rival in rivals:
+                self._release(rival, "LEASE_FENCED")
+            lease = self._table.issue(self, loop, tuple(dict.fromkeys(stations)), now_s)
+            self._leases.append(lease)
+            return lease.token, self._begin(lease)
+
+    def _check_request(self, loop: Loop, stations: Sequence[str]) -> float:
+        """Refuses what the network does not have. Returns how long a silent writer of `loop` counts as active."""
+        config = self.network.config
+        if loop is Loop.UPLINK:
+            _scheduler_of(self.network)
+            return max(ACTIVE_S, 3e-3 * config.uplink.decision_ms if config.uplink else 0)
+        market_of(self.network)
+        known = _station_names(self.network)
+        for station in stations:
+            if station not in known:
+                raise InvalidArgument(f"stations: unknown station {station!r:.140}")
+        return ACTIVE_S
+
+    def _begin(self, lease: Lease[Host]) -> Offer | None:
+        if self._observer:
+            self._observer.acquire(self.network.name, lease.writer, lease.loop, lease.stations)
+        if lease.loop is Loop.PRICING:
+            return market_of(self.network).begin(lease.writer, lease.stations)
+        _scheduler_of(self.network).begin()
+        return None
+
+    def release(self, lease: Lease[Host]) -> None:
+        with self._lock:
+            if not lease.ending:
+                self._release(lease, "LEASE_RELEASED")
+
+    def _release(self, lease: Lease[Host], ending: str) -> None:
+        self._table.end(lease, ending)
+        self._leases.remove(lease)
+        if lease.loop is Loop.PRICING:
+            market_of(self.network).end(lease.writer)
+        if self._observer:
+            self._observer.release(self.network.name, lease.writer)
+
+    def _enter(self, lease: Lease[Host], loop: Loop) -> float:
+        if lease.ending:
+            raise refusal(lease.ending)
+        if lease.loop is not loop:
+            raise InvalidArgument(f"lease: it is for {lease.loop.name.lower()}, not {loop.name.lower()}", "WRONG_LOOP")
+        self.changes += 1
+        lease.active_at_s = self._clock()
+        return lease.active_at_s
+
+    def schedule(self, lease: Lease[Host], report: SlotReport) -> Grants:
+        with self._lock:
+            started_s = self._enter(lease, Loop.UPLINK)
+            scheduler = _scheduler_of(self.network)
+            grants = scheduler.schedule(report)
+            self._uplink_times.add(started_s, self._clock())
+            if scheduler.last_fault:
+                self._last_fault, scheduler.last_fault = scheduler.last_fault, ""
+                self._throttle.warn("policy failed", "POLICY_FAULT", network=self.network.name, cause=self._last_fault)
+            if self._observer:
+                self._observer.slot(self.network.name, lease.writer, report, grants)
+            return grants
+
+    def settle(self) -> None:
+        # Whoever holds the lock settles before anything else, so there is no need to wait for it.
+        if self._lock.acquire(blocking=False):
+            try:
+                if self.network.uplink:
+                    self.network.uplink.settle()
+            finally:
+                self._lock.release()
+
+    def report_uplink(self, lease: Lease[Host], feedback: UplinkFeedback) -> Disposition:
+        with self._lock:
+            self._enter(lease, Loop.UPLINK)
+            disposition = _scheduler_of(self.network).feedback(feedback)
+            if self._observer:
+                self._observer.uplink_feedback(self.network.name, lease.writer, feedback)
+            return disposition
+
+    def report_pricing(self, lease: Lease[Host], feedback: PricingFeedback) -> tuple[Disposition, Offer]:
+        with self._lock:
+            started_s = self._enter(lease, Loop.PRICING)
+            disposition, offer = market_of(self.network).report(lease.writer, feedback)
+            self._pricing_times.add(started_s, self._clock())
+            if self._observer:
+                self._observer.pricing_report(self.network.name, lease.writer, feedback, offer)
+            return disposition, offer
+
+    def set_price(self, pin: float | None, end_epoch: int | None) -> Price:
+        with self._lock:
+            price = apply_price(self.network, pin, end_epoch)
+            self.changes += 1
+            if self._observer:
+                self._observer.set_price(self.network.name, pin, end_epoch)
+            return price
+
+    def freeze(self, frozen: bool) -> None:
+        with self._lock:
+            self.network.freeze(frozen)
+            if self._observer:
+                self._observer.freeze(self.network.name, frozen)
+
+    def replace(self, network: Network, continued: Sequence[str]) -> None:
+        """Swap in a changed network. `continued` names the loops whose state came from the present one."""
+        with self._lock:
+            old = self.network
+            cells = _cell_names(old)
+            stations = _station_names(network)
+            for lease in list(self._leases):
+                if lease.loop is Loop.UPLINK:
+                    stays = _cell_names(network)[: len(cells)] == cells
+                else:
+                    stays = "pricing" in continued and stations.issuperset(lease.stations)
+                if not stays:
+                    self._release(lease, "NETWORK_CHANGED")
+            if "uplink" in continued and network.config.uplink == old.config.uplink:
+                network.adopt_uplink(old)
+            self.network = network
+            if self._observer:
+                self._observer.state(network.snapshot())
+            for lease in self._leases:
+                if lease.loop is Loop.PRICING or network.uplink is not old.uplink:
+                    self._begin(lease)
+
+    def delete(self) -> None:
+        with self._lock:
+            self._deleted = True
+            for lease in list(self._leases):
+                self._release(lease, "NETWORK_DELETED")
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            return self.network.snapshot()
+
+    def reading(self) -> Reading:
+        with self._lock:
+            network, now_s = self.network, self._clock()
+            return Reading(
+                network=network,
+                uplink=network.uplink.stats() if network.uplink else None,
+                pricing=network.market.stats() if network.market else None,
+                price=network.market.price if network.market else None,
+                updates=network.updates,
+                uplink_times=self._uplink_times.read(now_s),
+                pricing_times=self._pricing_times.read(now_s),
+                checkpoint_age_s=None if self.saved_at_s is None else now_s - self.saved_at_s,
+            )
+
+    def info(self) -> NetworkInfo:
+        reading = self.reading()
+        network, uplink, pricing = reading.network, None, None
+        if stats := reading.uplink:
+            delays_ms = [cell.delay_ms for cell in stats.cells if not math.isnan(cell.delay_ms)]
+            uplink = UplinkStatus(
+                slots=stats.slots_total,
+                idle_s=reading.uplink_times.idle_s,
+                ues=sum(cell.ues for cell in stats.cells),
+                backlog_bytes=sum(cell.backlog_bytes for cell in stats.cells),
+                delay_ms=sum(delays_ms) / len(delays_ms) if delays_ms else None,
+                power_mw=sum(cell.power_mw for cell in stats.cells),
+                learner_error=stats.learner_error,
+                policy_faults=stats.policy_faults_total,
+                last_fault=self._last_fault,
+            )
+        if market := reading.pricing:
+            pricing = PricingStatus(
+                slots=market.slots_total,
+                idle_s=reading.pricing_times.idle_s,
+                live_stations=market.live_stations,
+                revenue=market.revenue,
+                slots_since_change=market.slots_since_change,
+            )
+        return NetworkInfo(
+            name=network.name,
+            settings=network.config.model_dump(mode="json"),
+            etag=network.etag,
+            price=reading.price,
+            learner_updates=reading.updates,
+            frozen=network.frozen,
+            uplink=uplink,
+            pricing=pricing,
+            checkpoint_age_s=reading.checkpoint_age_s,
+        )
+
+
+def _cell_names(network: Network) -> list[str]:
+    return [cell.name for cell in network.config.uplink.cells] if network.config.uplink else []
+
+
+def _station_names(network: Network) -> set[str]:
+    return {station.name for station in network.config.pricing.stations} if network.config.pricing else set()

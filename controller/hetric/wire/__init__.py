@@ -1,0 +1,1 @@
+"""What both ends of a transport share: addresses, and the encodings of messages and errors."""

@@ -1,0 +1,105 @@
+"""Turns the admin calls' messages into the core's values and back."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, fields
+from typing import Any
+
+from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Struct, Value
+
+from hetric.core import limits
+from hetric.core.errors import LimitExceeded
+from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
+from hetric.v1 import controller_pb2 as pb
+from hetric.wire import codec
+
+_PIECE_BYTES = 2**20
+
+
+def settings(config: Struct) -> dict[str, Any]:
+    if config.ByteSize() > limits.MAX_CONFIG_BYTES:
+        raise LimitExceeded(f"config: larger than the limit of {limits.MAX_CONFIG_BYTES} bytes")
+    return _mapping(config)
+
+
+def _mapping(struct: Struct) -> dict[str, Any]:
+    # A Struct has no order, and which of two wrong keys is reported should not be left to chance.
+    return {key: _plain(struct.fields[key]) for key in sorted(struct.fields)}
+
+
+def _plain(value: Value) -> Any:
+    """Unlike json_format, this lets NaN through to be refused by name, and gives whole numbers back as such."""
+    match value.WhichOneof("kind"):
+        case "struct_value":
+            return _mapping(value.struct_value)
+        case "list_value":
+            return [_plain(item) for item in value.list_value.values]
+        case "number_value":
+            number = value.number_value
+            return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+        case "null_value" | None:
+            return None
+        case kind:
+            return getattr(value, kind)
+
+
+def struct(data: dict[str, Any]) -> Struct:
+    message = Struct()
+    message.update(data)
+    return message
+
+
+def network_message(info: NetworkInfo) -> pb.GetNetworkResponse:
+    return pb.GetNetworkResponse(
+        network=pb.Network(name=info.name, config=struct(info.settings), etag=info.etag),
+        price=pb.Price(**info.price._asdict()) if info.price else None,
+        learner_updates=info.learner_updates,
+        frozen=info.frozen,
+        uplink=pb.UplinkStatus(**asdict(info.uplink)) if info.uplink else None,
+        pricing=pb.PricingStatus(**asdict(info.pricing)) if info.pricing else None,
+        checkpoint_age_s=info.checkpoint_age_s,
+        problem=info.problem,
+    )
+
+
+def network_info(message: pb.GetNetworkResponse) -> NetworkInfo:
+    return NetworkInfo(
+        name=message.network.name,
+        settings=_mapping(message.network.config),
+        etag=message.network.etag,
+        price=codec.price(message.price) if message.HasField("price") else None,
+        learner_updates=message.learner_updates,
+        frozen=message.frozen,
+        uplink=_status(UplinkStatus, message.uplink) if message.HasField("uplink") else None,
+        pricing=_status(PricingStatus, message.pricing) if message.HasField("pricing") else None,
+        checkpoint_age_s=_optional(message, "checkpoint_age_s"),
+        problem=message.problem,
+    )
+
+
+def _optional(message: Message, name: str) -> Any:
+    unset = message.DESCRIPTOR.fields_by_name[name].has_presence and not message.HasField(name)
+    return None if unset else getattr(message, name)
+
+
+def _status[Status: (UplinkStatus, PricingStatus)](kind: type[Status], message: Message) -> Status:
+    return kind(*(_optional(message, field.name) for field in fields(kind)))
+
+
+def price_request(name: str, pin: float | None, end_epoch: int | None) -> pb.SetPriceRequest:
+    if pin is not None:
+        return pb.SetPriceRequest(network=name, pin=pin)
+    if end_epoch is not None:
+        return pb.SetPriceRequest(network=name, end_epoch=end_epoch)
+    return pb.SetPriceRequest(network=name, release=pb.SetPriceRequest.Release())
+
+
+def price_action(request: pb.SetPriceRequest) -> dict[str, Any]:
+    """The keyword argument of `set_price`."""
+    action = request.WhichOneof("action")
+    return {} if action is None else {action: True if action == "release" else getattr(request, action)}
+
+
+def pieces(data: bytes) -> Iterator[bytes]:
+    """At least one, each well inside gRPC's default limit on a message."""
+    return (data[start : start + _PIECE_BYTES] for start in range(0, len(data) or 1, _PIECE_BYTES))

@@ -1,0 +1,1 @@
+"""The uplink paper's cell, whose scheduler is told every queue."""

@@ -1,0 +1,1 @@
+"""What is made of runs: gates, settling times and reports."""

@@ -1,7 +1,0 @@
-"""Recorded packet and channel traces."""
-
-from hetric_emulator.traces.channels import ChannelTrace, read_channel_trace
-from hetric_emulator.traces.options import ChannelColumns, PacketColumns
-from hetric_emulator.traces.packets import PacketTrace, read_packet_trace
-
-__all__ = ["ChannelColumns", "ChannelTrace", "PacketColumns", "PacketTrace", "read_channel_trace", "read_packet_trace"]

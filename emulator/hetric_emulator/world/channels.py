@@ -1,0 +1,96 @@
+"""Each UE's SNR and each macro UE's interference at the pico cells, drawn a block of slots at a time."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from hetric.core.jit import kernel
+from hetric.core.uplink.observe.estimates import MAX_DECIBELS
+from hetric_emulator.world.scenario import GeometricChannel, TraceChannel, UplinkScenario
+from hetric_emulator.world.traces import ChannelTrace, read_channel_trace
+
+MIN_DISTANCE_M = 1.0
+
+
+@kernel
+def _correlate(state: NDArray[np.float64], draws: NDArray[np.float64], kept: float) -> None:
+    """Turn rows of unit normal draws into a Gauss-Markov process that goes on from `state`."""
+    for slot in range(len(draws)):
+        for link in range(len(state)):
+            state[link] = draws[slot, link] = kept * state[link] + math.sqrt(1 - kept * kept) * draws[slot, link]
+
+
+class _Fading:
+    """The power of Rayleigh fading with unit mean at each antenna, summed over each link's antennas."""
+
+    def __init__(self, antennas: NDArray[np.int64], kept: float, rng: Generator) -> None:
+        self._antennas, self._kept, self._rng = antennas, kept, rng
+        self._state = rng.standard_normal(2 * antennas.sum())
+
+    def draw(self, slots: int) -> NDArray[np.float64]:
+        if not self._kept:
+            return self._rng.standard_gamma(self._antennas, (slots, len(self._antennas)))
+        parts = self._rng.standard_normal((slots, len(self._state)))
+        _correlate(self._state, parts, self._kept)
+        return np.add.reduceat(parts * parts / 2, 2 * (self._antennas.cumsum() - self._antennas), axis=1)
+
+
+class Channels:
+    """`sources` says where they come from, and `mean_snr_db` is each UE's SNR at one antenna before fading."""
+
+    def __init__(self, scenario: UplinkScenario, rng: Generator) -> None:
+        radio, network = scenario.radio, scenario.uplink
+        places = np.array([radio.cell_positions_m.get(cell.name, (0, 0)) for cell in network.cells]) @ (1, 1j)
+        picos = np.delete(places, network.macro) if network.macro >= 0 else places
+        layout, read = np.random.default_rng(radio.layout_seed), cache(lambda c: read_channel_trace(c.file, c))
+        own_db, cross_db, antennas = [], [], []
+        fixed: list[bool] = []
+        self.sources: list[str] = []
+        self._traces: list[tuple[slice, ChannelTrace]] = []
+        for cell, group in scenario.groups_by_cell():
+            channel, count, first = group.channel, group.count, len(fixed)
+            gain_db = np.full((count, 1 + len(picos)), network.power_levels_dbm[-1] - radio.noise_dbm, np.float64)
+            if isinstance(channel, GeometricChannel):
+                radius = np.sqrt(layout.uniform(channel.min_distance_m**2, channel.max_distance_m**2, count))
+                place = places[cell] + radius * np.exp(2j * np.pi * layout.random(count))
+                distance = np.abs(place[:, None] - np.append(places[cell], picos)).clip(MIN_DISTANCE_M)
+                gain_db -= 10 * radio.path_loss_exponent * np.log10(distance / radio.reference_distance_m)
+            if isinstance(channel, TraceChannel):
+                gain_db[:, 0], trace = 0, read(channel)
+                self._traces.append((slice(first, first + count), trace))
+                self.sources.append(" ".join((f"Recorded channel: {channel.file}.", *trace.notes)))
+            else:
+                self.sources.append(f"Synthetic channel: {channel.kind}.")
+            own_db.append(gain_db[:, 0] + channel.gain_db)
+            antennas += [radio.macro_antennas if cell == network.macro else 1] * count
+            fixed += [channel.kind == "fixed"] * count
+            if cell == network.macro and len(picos):
+                cross_db.append((gain_db[:, 1:].ravel() + radio.cross_gain_db, channel.kind == "fixed"))
+                self.sources.append("Synthetic cross gains.")
+        self.mean_snr_db = np.concatenate(own_db)
+        for gains_db, is_fixed in cross_db:
+            antennas += [1] * len(gains_db)
+            fixed += [is_fixed] * len(gains_db)
+        self._mean_db = np.concatenate([self.mean_snr_db, *(gains_db for gains_db, _ in cross_db)])
+        self._antennas, self._fixed, self._slot_s = np.array(antennas), np.array(fixed), network.slot_ms / 1e3
+        kept = math.exp(-network.slot_ms / radio.coherence_ms) if radio.coherence_ms else 0.0
+        self._fading = _Fading(self._antennas, kept, rng)
+        self.links = int(self._antennas.sum())
+
+    def draw(self, first_slot: int, slots: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """A row per slot of SNRs in dB, and one of cross gains in dB in the order of a report."""
+        fading = self._fading.draw(slots)
+        fading[:, self._fixed] = self._antennas[self._fixed]
+        decibels = 10 * np.log10(fading + 1e-30)
+        for columns, trace in self._traces:
+            count = columns.stop - columns.start
+            time_s = (first_slot + np.arange(slots))[:, None] * self._slot_s + np.arange(
+                count
+            ) * trace.duration_s / count
+            decibels[:, columns] = trace.snr_db[np.searchsorted(trace.time_s, time_s % trace.duration_s, "right") - 1]
+        decibels = (decibels + self._mean_db).clip(-MAX_DECIBELS, MAX_DECIBELS)
+        ues = len(self.mean_snr_db)
+        return decibels[:, :ues].astype(np.float32, order="C"), decibels[:, ues:].astype(np.float32, order="C")

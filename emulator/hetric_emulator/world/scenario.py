@@ -1,0 +1,239 @@
+"""What an uplink scenario file can say."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hetric.core import limits
+from hetric.core.config import NetworkConfig
+from hetric.core.schema import Model, Name, parse
+from hetric.core.uplink.config import UplinkConfig
+from hetric.core.uplink.policies.registry import policy_name
+from hetric_emulator.world.traces.options import ChannelColumns, PacketColumns
+
+MAX_SLOTS = 10**9
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Decibels = Annotated[float, Field(ge=-200, le=200)]
+Metres = Annotated[float, Field(ge=-1e6, le=1e6)]
+Milliseconds = Annotated[float, Field(gt=0, le=1e9)]
+Lateness = Annotated[int, Field(ge=0, le=1000)]
+FileName = Annotated[str, Field(min_length=1, max_length=4096)]
+
+
+class PoissonTraffic(Model):
+    """Independent arrivals in each slot."""
+
+    kind: Literal["poisson"] = "poisson"
+    packets_per_slot: float = Field(default=5, ge=0, le=1e5)
+    """The mean for each UE."""
+    packet_bytes: int = Field(default=0, ge=0, le=10_000_000)
+    """0 takes the network's packet size, or 1000 for a byte stream."""
+
+
+class BurstyTraffic(PoissonTraffic):
+    """Poisson arrivals during bursts and none between. `packets_per_slot` is the mean over both."""
+
+    kind: Literal["bursty"] = "bursty"  # type: ignore[assignment]
+    on_ms: Milliseconds = 50
+    """Mean length of a burst. Lengths are geometric."""
+    off_ms: Milliseconds = 200
+    """Mean length of a silence."""
+
+
+class TraceTraffic(PacketColumns):
+    """A recording's uplink packets, again and again. A group's UEs start at evenly spaced points in it."""
+
+    kind: Literal["trace"] = "trace"
+    file: FileName
+    """Relative to the scenario file."""
+    speed: float = Field(default=1, ge=1e-3, le=1e6)
+    """Plays the recording this many times faster."""
+
+
+class ModelChannel(Model):
+    """Unit path gain, with Rayleigh fading or none."""
+
+    kind: Literal["rayleigh", "fixed"] = "rayleigh"
+    gain_db: Decibels = 0
+    """Added to the gain to the UE's own cell."""
+
+
+class GeometricChannel(Model):
+    """Path loss from a random place in a ring around the UE's cell, with Rayleigh fading."""
+
+    kind: Literal["geometric"] = "geometric"
+    gain_db: Decibels = 0
+    """Added to the gain to the UE's own cell."""
+    min_distance_m: float = Field(default=10, gt=0, le=1e6)
+    """Inner radius of the ring."""
+    max_distance_m: float = Field(default=100, gt=0, le=1e6)
+    """Outer radius of the ring."""
+
+    @model_validator(mode="after")
+    def _is_a_ring(self) -> Self:
+        if self.min_distance_m > self.max_distance_m:
+            raise ValueError("min_distance_m is more than max_distance_m")
+        return self
+
+
+class TraceChannel(ChannelColumns):
+    """A recording's SINR as the SNR at top power, each value held until the next. UEs start at evenly spaced points."""
+
+    kind: Literal["trace"] = "trace"
+    file: FileName
+    """Relative to the scenario file."""
+    gain_db: Decibels = 0
+    """Added to the recording."""
+
+
+class UeGroup(Model):
+    """UEs that are alike."""
+
+    cell: Name | None = None
+    """The cell's name. Needed when there are several."""
+    count: int = Field(default=1, ge=1, le=limits.MAX_UES)
+    """How many."""
+    traffic: PoissonTraffic | BurstyTraffic | TraceTraffic = PoissonTraffic()
+    """What arrives at each."""
+    channel: ModelChannel | GeometricChannel | TraceChannel = ModelChannel()
+    """What its cell hears of each."""
+    weight: float = Field(default=1, gt=0, le=1e6)
+    """How much its delay counts for the policy. Results are not weighted."""
+    block_error_rate: Chance | None = None
+    """In place of the one under `faults`. 1 is a UE whose grants deliver nothing."""
+
+
+class Radio(Model):
+    """The channels that all UEs share."""
+
+    noise_dbm: Decibels = 20
+    """Over the whole band."""
+    macro_antennas: int = Field(default=4, ge=1, le=256)
+    """The macro cell's SNR is summed over these. Other cells have one."""
+    cross_gain_db: Decibels = 0
+    """Added to the gain from each macro UE to each pico cell."""
+    coherence_ms: Milliseconds | None = None
+    """The time in which the fading's correlation falls to 1/e. By default each slot fades on its own."""
+    path_loss_exponent: float = Field(default=3.5, ge=0, le=10)
+    """For geometric channels."""
+    reference_distance_m: float = Field(default=100, gt=0, le=1e6)
+    """Where the path gain is 0 dB."""
+    cell_positions_m: dict[Name, tuple[Metres, Metres]] = Field(default_factory=dict)
+    """By cell name. A cell that is left out stands at the origin."""
+    layout_seed: int = Field(default=0, ge=0, lt=2**53)
+    """Places the UEs, so that the scenario's seed changes traffic and fading but not the network."""
+
+
+class Faults(Model):
+    """How the base station falls short of the paper's. In slow mode, lateness counts decisions."""
+
+    report_delay_slots: Lateness = 0
+    """Backlogs and channels are this old when reported."""
+    buffer_reports: Literal["exact", "lte", "nr-short"] = "exact"
+    """Round backlogs up to the 6-bit levels of 3GPP TS 36.321 or the 5-bit ones of TS 38.321, which saturate."""
+    snr_reports: Literal["always", "after-sending", "never"] = "always"
+    """When a UE's SNR is measured. Cross gains are reported only with `always`."""
+    block_error_rate: Chance = 0
+    """The chance that a grant delivers nothing. Its bytes stay queued."""
+    feedback_delay_slots: Lateness = 0
+    """How much later than with the next report feedback comes."""
+    feedback_jitter_slots: Lateness = 0
+    """Up to this much later again, at random, which reorders it."""
+    feedback_loss: Chance = 0
+    """The chance that a slot's feedback never comes."""
+    feedback_repeat: Chance = 0
+    """The chance that it comes again a slot later."""
+    measured_delay: bool = True
+    """Feedback carries each UE's delay. Without it the controller estimates delay."""
+    id_change_ms: Milliseconds | None = None
+    """Mean time until a UE changes id. It keeps its queue."""
+    stay_ms: Milliseconds | None = None
+    """Mean time until a UE leaves. Its queue counts as dropped, and it comes back with a new id."""
+    away_ms: Milliseconds = 1000
+    """Mean time until a UE that left comes back."""
+
+
+class Change(Model):
+    """From `slot` on. The controller is not told."""
+
+    slot: int = Field(ge=0, le=MAX_SLOTS)
+    """The first radio slot with the change."""
+    load_factor: float | None = Field(default=None, ge=0, le=1000)
+    """All traffic, relative to the start."""
+    backhaul_factor: float | None = Field(default=None, ge=1e-3, le=1000)
+    """All backhaul rates, relative to the start."""
+
+
+class UplinkScenario(Model):
+    """An emulated network for the uplink loop."""
+
+    name: Name = "scenario"
+    """By default the file's name."""
+    description: str = Field(default="", max_length=2000)
+    """One line, for lists."""
+    seed: int = Field(default=1, ge=0, lt=2**53)
+    """Traffic, fading and faults depend on this alone, so all policies meet the same draws."""
+    slots: int = Field(default=22_000, ge=1, le=MAX_SLOTS)
+    """Radio slots to run, the warm-up included."""
+    warmup_slots: int = Field(default=2000, ge=0, le=MAX_SLOTS)
+    """Left out of delay, drops and power. At most half of a run is."""
+    uplink: UplinkConfig = UplinkConfig()
+    """The network's configuration."""
+    ues: tuple[UeGroup, ...] = Field(min_length=1, max_length=limits.MAX_UES)
+    """Groups of UEs."""
+    radio: Radio = Radio()
+    """Noise, fading and geometry."""
+    faults: Faults = Faults()
+    """Late, coarse and missing information."""
+    changes: tuple[Change, ...] = Field(default=(), max_length=1000)
+    """Shifts in load and backhaul during the run."""
+    fallback_policy: Name = "equal-share"
+    """Serves the slots that the controller does not."""
+
+    @model_validator(mode="after")
+    def _cells_exist(self) -> Self:
+        names = [cell.name for cell in self.uplink.cells]
+        wanted = {f"ues[{at}].cell": group.cell for at, group in enumerate(self.ues) if group.cell or len(names) > 1}
+        for field, name in (wanted | {f"radio.cell_positions_m.{n}": n for n in self.radio.cell_positions_m}).items():
+            if name not in names:
+                raise ValueError(f"{field}: should be one of {', '.join(names)}, got {name!r}")
+        if sum(group.count for group in self.ues) > limits.MAX_UES:
+            raise ValueError(f"ues: the groups add up to more than the limit of {limits.MAX_UES}")
+        try:
+            policy_name(self.fallback_policy)
+        except ValueError as error:
+            raise ValueError(f"fallback_policy: {error}") from None
+        return self
+
+    def network(self) -> NetworkConfig:
+        return NetworkConfig(seed=self.seed, uplink=self.uplink)
+
+    def fallback(self) -> UplinkConfig:
+        return self.uplink.model_copy(update={"policy": policy_name(self.fallback_policy), "local_detection": True})
+
+    def override(self, policy: str | None = None, seed: int | None = None, slots: int | None = None) -> Self:
+        """A validated copy with these changed."""
+        given = {key: value for key, value in (("seed", seed), ("slots", slots)) if value is not None}
+        return self.updated(**given, uplink={} if policy is None else {"policy": policy})
+
+    def updated(self, **changes: object) -> Self:
+        """A validated copy. A mapping changes only its own keys of a section: `updated(uplink={"lspi": False})`."""
+        data = self.model_dump()
+        for key, value in changes.items():
+            data[key] = data[key] | value if isinstance(value, dict) and key in data else value
+        return parse(type(self), data)
+
+    def found_in(self, path: Path) -> Self:
+        """A copy that is named after its file, unless it has a name, and that finds its traces from anywhere."""
+        groups = [group.model_dump() for group in self.ues]
+        for part in (group[key] for group in groups for key in ("traffic", "channel") if "file" in group[key]):
+            part["file"] = str(path.absolute().parent / Path(part["file"]).expanduser())
+        name = self.name if "name" in self.model_fields_set else path.stem[: limits.MAX_NAME_CHARS]
+        return self.updated(name=name, ues=groups)
+
+    def groups_by_cell(self) -> list[tuple[int, UeGroup]]:
+        """Each group after its cell's position, in the order that the emulator numbers UEs."""
+        names = [cell.name for cell in self.uplink.cells]
+        return sorted(((names.index(g.cell) if g.cell else 0, g) for g in self.ues), key=lambda pair: pair[0])
