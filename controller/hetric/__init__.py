@@ -27,13 +27,14 @@ lazy from hetric.core.uplink.config import CellConfig, UplinkConfig
 lazy from hetric.core.uplink.observe.roster import RosterChange
 lazy from hetric.core.uplink.policies.interface import Sample, Slot, UplinkPolicy
 lazy from hetric.core.uplink.policies.registry import register_policy
-lazy from hetric.core.uplink.reports import Grants, SlotReport, UeReports, UplinkFeedback
+lazy from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
 lazy from hetric.loop import ControlLoop, RadioNetwork
 lazy from hetric.service.api import ControllerApi, PricingSession, UplinkSession
 lazy from hetric.service.controller import Controller
 lazy from hetric.service.recording import Recorder
 
 __all__ = [
+    "Buffers",
     "CellConfig",
     "Client",
     "Conflict",
@@ -58,6 +59,7 @@ __all__ = [
     "PricingFeedback",
     "PricingSession",
     "RadioNetwork",
+    "Receptions",
     "Recorder",
     "RosterChange",
     "Sample",

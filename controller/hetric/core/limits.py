@@ -17,3 +17,6 @@ MAX_EXPORT_BYTES = 512 * 2**20
 MAX_NETWORK_BYTES = 256 * 2**20
 """One network's learners. It is well inside the limit on an export, so that any network can be saved and moved."""
 MAX_LEARNER_BYTES = 2**30
+MAX_PATTERN_SLOTS = 640
+MAX_GROUPS = 8
+MAX_RECEPTIONS = 65_536

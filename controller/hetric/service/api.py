@@ -10,7 +10,7 @@ from hetric.core.leases import Loop
 from hetric.core.pricing.reports import Offer, Price, PricingFeedback, StationReport
 from hetric.core.sequencing import Disposition
 from hetric.core.status import NetworkInfo
-from hetric.core.uplink.reports import Grants, SlotReport, UeReports, UplinkFeedback
+from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
 
 
 class Closing(Protocol):
@@ -35,6 +35,9 @@ class UplinkSession(Closing, Protocol):
         slot: int | None = None,
         backhaul_backlog_bytes: ArrayLike | None = None,
         feedback: Sequence[UplinkFeedback] = (),
+        free_blocks: ArrayLike | None = None,
+        received: Receptions | None = None,
+        buffers: Buffers | None = None,
         timeout_s: float | None = None,
     ) -> Grants:
         """Decide one slot: the next one, counting from 0, unless `slot` names it."""

@@ -9,7 +9,7 @@ from hetric.core.errors import Conflict, HetricError, InvalidArgument
 from hetric.core.leases import Loop
 from hetric.core.pricing.reports import Offer, PricingFeedback, StationReport
 from hetric.core.sequencing import Disposition
-from hetric.core.uplink.reports import Grants, SlotReport, UeReports, UplinkFeedback
+from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
 from hetric.service.api import LeaseApi, PricingSession, UplinkSession
 
 
@@ -44,9 +44,13 @@ class LeasedUplink(_Leased, UplinkSession):
         slot: int | None = None,
         backhaul_backlog_bytes: ArrayLike | None = None,
         feedback: Sequence[UplinkFeedback] = (),
+        free_blocks: ArrayLike | None = None,
+        received: Receptions | None = None,
+        buffers: Buffers | None = None,
         timeout_s: float | None = None,
     ) -> Grants:
-        report = SlotReport(self._next_slot if slot is None else slot, ues, backhaul_backlog_bytes, feedback)
+        slot = self._next_slot if slot is None else slot
+        report = SlotReport(slot, ues, backhaul_backlog_bytes, feedback, 0, 0.0, free_blocks, received, buffers)
         return self.submit(report, timeout_s)
 
     def submit(self, report: SlotReport, timeout_s: float | None = None) -> Grants:

@@ -612,6 +612,12 @@ class UeReports(_message.Message):
     BACKLOG_AGE_SLOTS_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     SNR_AGE_SLOTS_FIELD_NUMBER: _builtins.int
+    SCHEDULING_REQUEST_FIELD_NUMBER: _builtins.int
+    DEADLINE_MS_FIELD_NUMBER: _builtins.int
+    BLOCK_BYTES_FIELD_NUMBER: _builtins.int
+    GUARANTEED_KBPS_FIELD_NUMBER: _builtins.int
+    FIVE_QI_FIELD_NUMBER: _builtins.int
+    MAX_BLOCKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ue_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Any number that is stable while the UE stays attached."""
@@ -646,6 +652,30 @@ class UeReports(_message.Message):
     def snr_age_slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """How old each SNR measurement is. Optional."""
 
+    @_builtins.property
+    def scheduling_request(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """A scheduling request that no grant has answered yet. Optional."""
+
+    @_builtins.property
+    def deadline_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """How long a packet may wait. NaN: no deadline. Optional."""
+
+    @_builtins.property
+    def block_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """What one resource block carries at the UE's present MCS. It takes the place of snr_db. Optional."""
+
+    @_builtins.property
+    def guaranteed_kbps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The rate that the UE is owed while it has data. 0 or NaN: none. Optional."""
+
+    @_builtins.property
+    def five_qi(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """A standard 5QI, whose delay budget is the deadline where deadline_ms gives none. 0: none. Optional."""
+
+    @_builtins.property
+    def max_blocks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The most blocks that one grant may have, as power headroom limits them. 0: no limit. Optional."""
+
     def __init__(
         self,
         *,
@@ -657,14 +687,126 @@ class UeReports(_message.Message):
         backlog_age_slots: _abc.Iterable[_builtins.int] | None = ...,
         weight: _abc.Iterable[_builtins.float] | None = ...,
         snr_age_slots: _abc.Iterable[_builtins.int] | None = ...,
+        scheduling_request: _abc.Iterable[_builtins.bool] | None = ...,
+        deadline_ms: _abc.Iterable[_builtins.float] | None = ...,
+        block_bytes: _abc.Iterable[_builtins.float] | None = ...,
+        guaranteed_kbps: _abc.Iterable[_builtins.float] | None = ...,
+        five_qi: _abc.Iterable[_builtins.int] | None = ...,
+        max_blocks: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog_age_slots", b"backlog_age_slots", "backlog_bytes", b"backlog_bytes", "cell", b"cell", "cross_inr_db", b"cross_inr_db", "snr_age_slots", b"snr_age_slots", "snr_db", b"snr_db", "ue_id", b"ue_id", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog_age_slots", b"backlog_age_slots", "backlog_bytes", b"backlog_bytes", "block_bytes", b"block_bytes", "cell", b"cell", "cross_inr_db", b"cross_inr_db", "deadline_ms", b"deadline_ms", "five_qi", b"five_qi", "guaranteed_kbps", b"guaranteed_kbps", "max_blocks", b"max_blocks", "scheduling_request", b"scheduling_request", "snr_age_slots", b"snr_age_slots", "snr_db", b"snr_db", "ue_id", b"ue_id", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UeReports: _TypeAlias = UeReports  # noqa: Y015
+
+@_typing.final
+class Buffers(_message.Message):
+    """The buffers of UEs that have several. One entry per buffer in each column.
+    A UE that is not listed has one buffer, which UeReports describes.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UE_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    BACKLOG_BYTES_FIELD_NUMBER: _builtins.int
+    DEADLINE_MS_FIELD_NUMBER: _builtins.int
+    GUARANTEED_KBPS_FIELD_NUMBER: _builtins.int
+    FIVE_QI_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ue_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def group(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The logical channel group, from 0 to 7. A UE fills a grant from its lowest group first."""
+
+    @_builtins.property
+    def backlog_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The group's last buffer report, as old as the UE's backlog_age_slots."""
+
+    @_builtins.property
+    def deadline_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """These three are as in UeReports. Optional."""
+
+    @_builtins.property
+    def guaranteed_kbps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def five_qi(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        ue_id: _abc.Iterable[_builtins.int] | None = ...,
+        group: _abc.Iterable[_builtins.int] | None = ...,
+        backlog_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        deadline_ms: _abc.Iterable[_builtins.float] | None = ...,
+        guaranteed_kbps: _abc.Iterable[_builtins.float] | None = ...,
+        five_qi: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog_bytes", b"backlog_bytes", "deadline_ms", b"deadline_ms", "five_qi", b"five_qi", "group", b"group", "guaranteed_kbps", b"guaranteed_kbps", "ue_id", b"ue_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Buffers: _TypeAlias = Buffers  # noqa: Y015
+
+@_typing.final
+class Receptions(_message.Message):
+    """Transport blocks decoded since the last request, padding-only ones too. One entry per block in each column.
+    HARQ puts them out of order, and some never come.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SLOT_FIELD_NUMBER: _builtins.int
+    UE_ID_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    DATA_BYTES_FIELD_NUMBER: _builtins.int
+    REPORTED_BYTES_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def slot(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Of the block's first transmission."""
+
+    @_builtins.property
+    def ue_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def size_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The room that it had for data."""
+
+    @_builtins.property
+    def data_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The data in it. The rest was padding."""
+
+    @_builtins.property
+    def reported_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The buffer report that it carried, which describes the start of the next slot. Negative: none. Optional."""
+
+    @_builtins.property
+    def group(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For a UE in Buffers, a block has consecutive entries, one for each group that it has data or a report for.
+        Each repeats the block's size. If any has a report, a group with none is empty. Optional.
+        """
+
+    def __init__(
+        self,
+        *,
+        slot: _abc.Iterable[_builtins.int] | None = ...,
+        ue_id: _abc.Iterable[_builtins.int] | None = ...,
+        size_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        data_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        reported_bytes: _abc.Iterable[_builtins.int] | None = ...,
+        group: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_bytes", b"data_bytes", "group", b"group", "reported_bytes", b"reported_bytes", "size_bytes", b"size_bytes", "slot", b"slot", "ue_id", b"ue_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Receptions: _TypeAlias = Receptions  # noqa: Y015
 
 @_typing.final
 class Grants(_message.Message):
@@ -717,6 +859,9 @@ class ScheduleRequest(_message.Message):
     FEEDBACK_FIELD_NUMBER: _builtins.int
     FALLBACK_SLOTS_FIELD_NUMBER: _builtins.int
     INPUT_AGE_MS_FIELD_NUMBER: _builtins.int
+    FREE_BLOCKS_FIELD_NUMBER: _builtins.int
+    RECEIVED_FIELD_NUMBER: _builtins.int
+    BUFFERS_FIELD_NUMBER: _builtins.int
     lease: _builtins.str
     slot: _builtins.int
     """Rises within a lease and never wraps. Gaps are allowed."""
@@ -734,6 +879,18 @@ class ScheduleRequest(_message.Message):
     def feedback(self) -> _containers.RepeatedCompositeFieldContainer[Global___UplinkFeedback]:
         """Outcomes of earlier slots, to save a ReportFeedback call."""
 
+    @_builtins.property
+    def free_blocks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The blocks that each cell has left in this slot, after retransmissions and control channels. Optional."""
+
+    @_builtins.property
+    def received(self) -> Global___Receptions:
+        """An alternative to `feedback`, for a base station that hears of each block apart.
+        Beside it, `feedback` is needed only to say what was `applied` in a slot whose grants were not followed.
+        """
+
+    @_builtins.property
+    def buffers(self) -> Global___Buffers: ...
     def __init__(
         self,
         *,
@@ -744,10 +901,13 @@ class ScheduleRequest(_message.Message):
         feedback: _abc.Iterable[Global___UplinkFeedback] | None = ...,
         fallback_slots: _builtins.int = ...,
         input_age_ms: _builtins.float = ...,
+        free_blocks: _abc.Iterable[_builtins.int] | None = ...,
+        received: Global___Receptions | None = ...,
+        buffers: Global___Buffers | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ues", b"ues"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["buffers", b"buffers", "received", b"received", "ues", b"ues"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backhaul_backlog_bytes", b"backhaul_backlog_bytes", "fallback_slots", b"fallback_slots", "feedback", b"feedback", "input_age_ms", b"input_age_ms", "lease", b"lease", "slot", b"slot", "ues", b"ues"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backhaul_backlog_bytes", b"backhaul_backlog_bytes", "buffers", b"buffers", "fallback_slots", b"fallback_slots", "feedback", b"feedback", "free_blocks", b"free_blocks", "input_age_ms", b"input_age_ms", "lease", b"lease", "received", b"received", "slot", b"slot", "ues", b"ues"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

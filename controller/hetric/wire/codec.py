@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from hetric.core import limits
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric.core.pricing.reports import ABSENT, COLUMNS, Offer, Price, PricingFeedback
-from hetric.core.uplink.reports import BOOL, EMPTY, F32, U32, U64, Grants, SlotReport, UeReports, UplinkFeedback
+from hetric.core.uplink.columns import BOOL, EMPTY, F32, I64, U32, U64
+from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
 from hetric.v1 import controller_pb2 as pb
 
 _DTYPES = {
     FieldDescriptor.TYPE_UINT64: U64,
+    FieldDescriptor.TYPE_SINT64: I64,
     FieldDescriptor.TYPE_UINT32: U32,
     FieldDescriptor.TYPE_FLOAT: F32,
     FieldDescriptor.TYPE_BOOL: BOOL,
@@ -26,6 +28,8 @@ _BULK_LENGTH = 100
 
 def _array(column: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     length = len(column)
+    if not length:
+        return EMPTY[dtype]
     return np.fromiter(column, dtype, length) if length < _BULK_LENGTH else np.array(column, dtype)
 
 
@@ -34,7 +38,7 @@ class _Columns:
 
     def __init__(self, kind: Any, names: Iterable[str]) -> None:
         fields = kind.DESCRIPTOR.fields_by_name
-        self._names = [name for name in names if name in fields and name not in ("slot", "applied")]
+        self._names = [name for name in names if name in fields and fields[name].is_repeated]
         self._places = {fields[name]: (at, _DTYPES[fields[name].type]) for at, name in enumerate(self._names)}
         self._blank = [EMPTY[dtype] for _, dtype in self._places.values()]
 
@@ -53,6 +57,8 @@ class _Columns:
 
 _UES = _Columns(pb.UeReports, UeReports.__slots__)
 _GRANTS = _Columns(pb.Grants, Grants.__slots__)
+_RECEIVED = _Columns(pb.Receptions, Receptions.__slots__)
+_BUFFERS = _Columns(pb.Buffers, Buffers.__slots__)
 _FEEDBACK = _Columns(pb.UplinkFeedback, UplinkFeedback.__slots__)
 
 
@@ -68,6 +74,9 @@ def slot_report(request: pb.ScheduleRequest) -> SlotReport:
         list(map(uplink_feedback, feedback[:])),
         request.fallback_slots,
         request.input_age_ms,
+        _array(request.free_blocks, U32),
+        Receptions.typed(*_RECEIVED.read(request.received)) if request.HasField("received") else None,
+        Buffers.typed(*_BUFFERS.read(request.buffers)) if request.HasField("buffers") else None,
     )
 
 
@@ -77,6 +86,13 @@ def put_slot_report(request: pb.ScheduleRequest, lease: str, report: SlotReport)
     request.backhaul_backlog_bytes.extend(report.backhaul_backlog_bytes.tolist())
     for feedback in report.feedback:
         put_uplink_feedback(request.feedback.add(), feedback)
+    if len(report.free_blocks):
+        request.free_blocks.extend(report.free_blocks.tolist())
+    if report.received is not None:
+        request.received.SetInParent()
+        _RECEIVED.put(request.received, report.received)
+    if report.buffers is not None:
+        _BUFFERS.put(request.buffers, report.buffers)
     if report.fallback_slots or report.input_age_ms:
         request.fallback_slots, request.input_age_ms = report.fallback_slots, report.input_age_ms
 

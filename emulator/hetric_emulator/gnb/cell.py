@@ -11,7 +11,8 @@ import numpy as np
 from hetric.bridges.config import MAX_REPORTED_UES
 from hetric.bridges.edgeric.steering import CQI_BITS_PER_HZ
 from hetric.core.errors import InvalidArgument
-from hetric.core.uplink.reports import U32, U64, Grants
+from hetric.core.uplink.columns import U32, U64
+from hetric.core.uplink.reports import Grants
 from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.gnb.faults import GnbFaults
 from hetric_emulator.scenarios import load_scenario

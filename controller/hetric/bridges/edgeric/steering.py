@@ -10,7 +10,8 @@ import numpy as np
 from hetric.bridges.config import EdgericConfig
 from hetric.bridges.edgeric.frames import Dialect, Frame
 from hetric.bridges.health import Health, Trouble
-from hetric.core.uplink.reports import F32, U32, U64, Grants, UeReports
+from hetric.core.uplink.columns import F32, U32, U64
+from hetric.core.uplink.reports import Grants, UeReports
 
 Weights = dict[int, float]
 

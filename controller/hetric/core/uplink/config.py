@@ -47,6 +47,18 @@ class UplinkConfig(Model):
     """The most UEs that a cell can grant in one radio slot."""
     min_grant_blocks: int = Field(default=1, ge=1, le=limits.MAX_RESOURCE_BLOCKS)
     """The smallest grant that a cell can issue."""
+    tdd_pattern: str = Field(default="U", pattern="^[DSUdsu]+$", max_length=limits.MAX_PATTERN_SLOTS)
+    """Such as `DDDSU`. Slot n carries uplink if letter n, modulo the length, is `U`."""
+    special_slot_share: float = Field(default=0, ge=0, le=1)
+    """What a block carries in an `S` slot, as a share of what it carries in a `U` slot. At 0 it has no uplink."""
+    request_period_ms: float | None = Field(default=None, ge=0.01, le=10_000)
+    """The period of scheduling requests. Setting it says that buffers are hidden, and so allows pre-grants."""
+    overhead_bytes: int = Field(default=0, ge=0, le=10_000)
+    """What each grant loses to headers and the buffer report."""
+    max_padding: float = Field(default=0.1, ge=0, le=1)
+    """The largest share of blocks spent on padding, over about a second. 0 forbids pre-grants."""
+    forecast: bool = True
+    """False treats every flow as having no rhythm, to show how much of a gain is learning."""
     power_limited: bool = True
     """A UE on n of R blocks has R/n times its whole-band SINR. False keeps its power per block fixed."""
     max_spectral_efficiency: float | None = Field(default=None, ge=0.01, le=100)
@@ -90,6 +102,13 @@ class UplinkConfig(Model):
     @classmethod
     def _known_policy(cls, policy: str) -> str:
         return policy_name(policy)
+
+    @field_validator("tdd_pattern")
+    @classmethod
+    def _has_uplink(cls, pattern: str) -> str:
+        if "U" not in pattern.upper():
+            raise ValueError("has no uplink slot, which is written U")
+        return pattern.upper()
 
     @field_validator("power_levels_dbm")
     @classmethod

@@ -5,73 +5,37 @@ Each `typed` takes fields that already have their types, in the order of `__slot
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hetric.core.errors import InvalidArgument
-
-U64, U32, F32, BOOL = map(np.dtype, (np.uint64, np.uint32, np.float32, np.bool_))
-EMPTY: dict[np.dtype[Any], NDArray[Any]] = {dtype: np.empty(0, dtype) for dtype in (U64, U32, F32, BOOL)}
+from hetric.core.uplink.columns import BOOL, EMPTY, F32, I64, U32, U64, Message, as_column, as_counter, mismatch
 
 
-def _column(values: ArrayLike | None, dtype: np.dtype[Any], field: str) -> NDArray[Any]:
-    if values is None:
-        return EMPTY[dtype]
-    if type(values) is np.ndarray and values.dtype == dtype and values.ndim == 1 and values.flags.carray:
-        return values
-    try:
-        with np.errstate(all="ignore"):
-            column: NDArray[Any] = np.array(values, dtype, order="C")
-        exact = dtype is F32 or np.array_equal(column, values)
-    except TypeError, ValueError, OverflowError:
-        exact = False
-    if not exact or column.ndim != 1:
-        kind = f"whole numbers from 0 to {np.iinfo(dtype).max}" if dtype.kind == "u" else "numbers"
-        raise InvalidArgument(f"{field}: expected a flat list of {'booleans' if dtype is BOOL else kind}")
-    return column
-
-
-def _counter(value: int, field: str) -> int:
-    if type(value) is int and 0 <= value < 2**64:
-        return value
-    return int(_column([value], U64, field)[0])
-
-
-def _mismatch(part: object, prefix: str, count: int, required: int = 1) -> InvalidArgument:
-    """Names the first column whose length is wrong. The first `required` of `_COLUMNS` may not be empty."""
-    for position, name in enumerate(getattr(part, "_COLUMNS", ())):
-        length = len(getattr(part, name))
-        if length != count and (length or position < required):
-            break
-    return InvalidArgument(f"{prefix}.{name}: has {length} entries, but {prefix}.ue_id has {count}")
-
-
-class _Message:
-    __slots__: tuple[str, ...] = ()
-
-    def content(self) -> object:
-        """A value that is equal for equal messages, and stays so if the caller reuses its arrays."""
-        raise NotImplementedError
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self.content() == other.content()
-
-    def __repr__(self) -> str:
-        values = ((name, getattr(self, name)) for name in self.__slots__)
-        shown = (f"{name}={value.tolist() if isinstance(value, np.ndarray) else value}" for name, value in values)
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-
-class UeReports(_Message):
+class UeReports(Message):
     """One entry per attached UE in each column. Only `ue_id` and `backlog_bytes` are required.
 
     `snr_db` is at the top power level over the whole band; NaN is not measured. `cross_inr_db` is flat: a row per
-    macro UE in the order of `ue_id`, an entry per pico cell.
+    macro UE in the order of `ue_id`, an entry per pico cell. The columns from `scheduling_request` on describe a
+    5G cell, and the proto file explains each.
     """
 
-    _COLUMNS = ("backlog_bytes", "cell", "snr_db", "backlog_age_slots", "weight", "snr_age_slots")
+    _COLUMNS = (
+        "backlog_bytes",
+        "cell",
+        "snr_db",
+        "backlog_age_slots",
+        "weight",
+        "snr_age_slots",
+        "scheduling_request",
+        "deadline_ms",
+        "block_bytes",
+        "guaranteed_kbps",
+        "five_qi",
+        "max_blocks",
+    )
     __slots__ = ("ue_id", *_COLUMNS, "cross_inr_db")
 
     def __init__(
@@ -84,15 +48,27 @@ class UeReports(_Message):
         backlog_age_slots: ArrayLike | None = None,
         weight: ArrayLike | None = None,
         snr_age_slots: ArrayLike | None = None,
+        scheduling_request: ArrayLike | None = None,
+        deadline_ms: ArrayLike | None = None,
+        block_bytes: ArrayLike | None = None,
+        guaranteed_kbps: ArrayLike | None = None,
+        five_qi: ArrayLike | None = None,
+        max_blocks: ArrayLike | None = None,
     ) -> None:
-        self.ue_id: NDArray[np.uint64] = _column(ue_id, U64, "ues.ue_id")
-        self.backlog_bytes: NDArray[np.uint32] = _column(backlog_bytes, U32, "ues.backlog_bytes")
-        self.snr_db: NDArray[np.float32] = _column(snr_db, F32, "ues.snr_db")
-        self.cell: NDArray[np.uint32] = _column(cell, U32, "ues.cell")
-        self.cross_inr_db: NDArray[np.float32] = _column(cross_inr_db, F32, "ues.cross_inr_db")
-        self.backlog_age_slots: NDArray[np.uint32] = _column(backlog_age_slots, U32, "ues.backlog_age_slots")
-        self.weight: NDArray[np.float32] = _column(weight, F32, "ues.weight")
-        self.snr_age_slots: NDArray[np.uint32] = _column(snr_age_slots, U32, "ues.snr_age_slots")
+        self.ue_id: NDArray[np.uint64] = as_column(ue_id, U64, "ues.ue_id")
+        self.backlog_bytes: NDArray[np.uint32] = as_column(backlog_bytes, U32, "ues.backlog_bytes")
+        self.snr_db: NDArray[np.float32] = as_column(snr_db, F32, "ues.snr_db")
+        self.cell: NDArray[np.uint32] = as_column(cell, U32, "ues.cell")
+        self.cross_inr_db: NDArray[np.float32] = as_column(cross_inr_db, F32, "ues.cross_inr_db")
+        self.backlog_age_slots: NDArray[np.uint32] = as_column(backlog_age_slots, U32, "ues.backlog_age_slots")
+        self.weight: NDArray[np.float32] = as_column(weight, F32, "ues.weight")
+        self.snr_age_slots: NDArray[np.uint32] = as_column(snr_age_slots, U32, "ues.snr_age_slots")
+        self.scheduling_request: NDArray[np.bool_] = as_column(scheduling_request, BOOL, "ues.scheduling_request")
+        self.deadline_ms: NDArray[np.float32] = as_column(deadline_ms, F32, "ues.deadline_ms")
+        self.block_bytes: NDArray[np.float32] = as_column(block_bytes, F32, "ues.block_bytes")
+        self.guaranteed_kbps: NDArray[np.float32] = as_column(guaranteed_kbps, F32, "ues.guaranteed_kbps")
+        self.five_qi: NDArray[np.uint32] = as_column(five_qi, U32, "ues.five_qi")
+        self.max_blocks: NDArray[np.uint32] = as_column(max_blocks, U32, "ues.max_blocks")
         self.check()
 
     @classmethod
@@ -106,32 +82,109 @@ class UeReports(_Message):
             it.backlog_age_slots,
             it.weight,
             it.snr_age_slots,
+            it.scheduling_request,
+            it.deadline_ms,
+            it.block_bytes,
+            it.guaranteed_kbps,
+            it.five_qi,
+            it.max_blocks,
             it.cross_inr_db,
         ) = fields
         return it
 
     def check(self) -> None:
         count = len(self.ue_id)
-        if len(self.backlog_bytes) != count:
-            raise _mismatch(self, "ues", count)
-        for column in (self.cell, self.snr_db, self.weight, self.backlog_age_slots, self.snr_age_slots):
-            if 0 < len(column) != count:
-                raise _mismatch(self, "ues", count)
+        if len(self.backlog_bytes) != count or not {0, count}.issuperset(map(len, _UE_COLUMNS(self))):
+            raise mismatch(self, "ues", count)
 
     def content(self) -> object:
-        return (
-            self.ue_id.tobytes(),
-            self.backlog_bytes.tobytes(),
-            self.snr_db.tobytes(),
-            self.cell.tobytes(),
-            self.cross_inr_db.tobytes(),
-            self.backlog_age_slots.tobytes(),
-            self.weight.tobytes(),
-            self.snr_age_slots.tobytes(),
-        )
+        return (self.ue_id.tobytes(), self.cross_inr_db.tobytes(), *map(np.ndarray.tobytes, _UE_COLUMNS(self)))
 
 
-class Grants(_Message):
+_UE_COLUMNS = attrgetter(*UeReports._COLUMNS)
+
+
+class Buffers(Message):
+    """One entry per buffer in each column, for UEs that have several. The last three columns are optional.
+
+    `group` is the logical channel group, from 0 to 7. A UE fills a grant from its lowest group first.
+    """
+
+    _COLUMNS = ("group", "backlog_bytes", "deadline_ms", "guaranteed_kbps", "five_qi")
+    __slots__ = ("ue_id", *_COLUMNS)
+
+    def __init__(
+        self,
+        ue_id: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+        backlog_bytes: ArrayLike | None = None,
+        deadline_ms: ArrayLike | None = None,
+        guaranteed_kbps: ArrayLike | None = None,
+        five_qi: ArrayLike | None = None,
+    ) -> None:
+        self.ue_id: NDArray[np.uint64] = as_column(ue_id, U64, "buffers.ue_id")
+        self.group: NDArray[np.uint32] = as_column(group, U32, "buffers.group")
+        self.backlog_bytes: NDArray[np.uint32] = as_column(backlog_bytes, U32, "buffers.backlog_bytes")
+        self.deadline_ms: NDArray[np.float32] = as_column(deadline_ms, F32, "buffers.deadline_ms")
+        self.guaranteed_kbps: NDArray[np.float32] = as_column(guaranteed_kbps, F32, "buffers.guaranteed_kbps")
+        self.five_qi: NDArray[np.uint32] = as_column(five_qi, U32, "buffers.five_qi")
+        self.check()
+
+    @classmethod
+    def typed(cls, *fields: Any) -> Self:
+        it = cls.__new__(cls)
+        it.ue_id, it.group, it.backlog_bytes, it.deadline_ms, it.guaranteed_kbps, it.five_qi = fields
+        return it
+
+    def check(self) -> None:
+        count = len(self.ue_id)
+        optional = (len(self.deadline_ms), len(self.guaranteed_kbps), len(self.five_qi))
+        if not (count == len(self.group) == len(self.backlog_bytes) and {0, count}.issuperset(optional)):
+            raise mismatch(self, "buffers", count, required=2)
+
+
+class Receptions(Message):
+    """The transport blocks decoded since the last request, padding-only ones too, in any order.
+
+    `slot` is that of a block's first transmission, `size_bytes` its room for data and `data_bytes` the data in it.
+    Optional: `reported_bytes`, the buffer report that it carried (negative: none), and `group`. A block of a UE with
+    several buffers has consecutive entries, one for each group that it has data or a report for.
+    """
+
+    _COLUMNS = ("slot", "size_bytes", "data_bytes", "reported_bytes", "group")
+    __slots__ = ("slot", "ue_id", "size_bytes", "data_bytes", "reported_bytes", "group")  # noqa: RUF023
+
+    def __init__(
+        self,
+        slot: ArrayLike | None = None,
+        ue_id: ArrayLike | None = None,
+        size_bytes: ArrayLike | None = None,
+        data_bytes: ArrayLike | None = None,
+        reported_bytes: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+    ) -> None:
+        self.slot: NDArray[np.uint64] = as_column(slot, U64, "received.slot")
+        self.ue_id: NDArray[np.uint64] = as_column(ue_id, U64, "received.ue_id")
+        self.size_bytes: NDArray[np.uint32] = as_column(size_bytes, U32, "received.size_bytes")
+        self.data_bytes: NDArray[np.uint32] = as_column(data_bytes, U32, "received.data_bytes")
+        self.reported_bytes: NDArray[np.int64] = as_column(reported_bytes, I64, "received.reported_bytes")
+        self.group: NDArray[np.uint32] = as_column(group, U32, "received.group")
+        self.check()
+
+    @classmethod
+    def typed(cls, *fields: Any) -> Self:
+        it = cls.__new__(cls)
+        it.slot, it.ue_id, it.size_bytes, it.data_bytes, it.reported_bytes, it.group = fields
+        return it
+
+    def check(self) -> None:
+        count = len(self.ue_id)
+        whole = count == len(self.slot) == len(self.size_bytes) == len(self.data_bytes)
+        if not (whole and len(self.reported_bytes) in (0, count) and len(self.group) in (0, count)):
+            raise mismatch(self, "received", count, required=3)
+
+
+class Grants(Message):
     """One entry per granted UE in each column. The controller fills them all; `applied` feedback needs only `ue_id`.
 
     `priorities` is apart: if the configuration asks for it, one entry per reported UE, in the report's order.
@@ -149,16 +202,16 @@ class Grants(_Message):
         expected_bytes: ArrayLike | None = None,
         priorities: ArrayLike | None = None,
     ) -> None:
-        self.ue_id: NDArray[np.uint64] = _column(ue_id, U64, "grants.ue_id")
-        self.resource_blocks: NDArray[np.uint32] = _column(resource_blocks, U32, "grants.resource_blocks")
-        self.power_dbm: NDArray[np.float32] = _column(power_dbm, F32, "grants.power_dbm")
-        self.joint_detection: NDArray[np.bool_] = _column(joint_detection, BOOL, "grants.joint_detection")
-        self.expected_bytes: NDArray[np.uint32] = _column(expected_bytes, U32, "grants.expected_bytes")
-        self.priorities: NDArray[np.float32] = _column(priorities, F32, "priorities")
+        self.ue_id: NDArray[np.uint64] = as_column(ue_id, U64, "grants.ue_id")
+        self.resource_blocks: NDArray[np.uint32] = as_column(resource_blocks, U32, "grants.resource_blocks")
+        self.power_dbm: NDArray[np.float32] = as_column(power_dbm, F32, "grants.power_dbm")
+        self.joint_detection: NDArray[np.bool_] = as_column(joint_detection, BOOL, "grants.joint_detection")
+        self.expected_bytes: NDArray[np.uint32] = as_column(expected_bytes, U32, "grants.expected_bytes")
+        self.priorities: NDArray[np.float32] = as_column(priorities, F32, "priorities")
         count = len(self.ue_id)
         for column in (self.resource_blocks, self.power_dbm, self.joint_detection, self.expected_bytes):
             if len(column) not in (count, 0):
-                raise _mismatch(self, "grants", count, required=0)
+                raise mismatch(self, "grants", count, required=0)
 
     @classmethod
     def typed(cls, *fields: Any) -> Self:
@@ -169,11 +222,8 @@ class Grants(_Message):
     def __len__(self) -> int:
         return len(self.ue_id)
 
-    def content(self) -> object:
-        return tuple(getattr(self, name).tobytes() for name in self.__slots__)
 
-
-class UplinkFeedback(_Message):
+class UplinkFeedback(Message):
     """What left each UE's queue in one slot. A UE that is not listed sent nothing.
 
     Optional columns: `delay_ms`, the measured mean delay of what the UE delivered (NaN: not measured); `packets`, how
@@ -193,12 +243,12 @@ class UplinkFeedback(_Message):
         dropped_bytes: ArrayLike | None = None,
         applied: Grants | None = None,
     ) -> None:
-        self.slot = _counter(slot, "feedback.slot")
-        self.ue_id: NDArray[np.uint64] = _column(ue_id, U64, "feedback.ue_id")
-        self.delivered_bytes: NDArray[np.uint32] = _column(delivered_bytes, U32, "feedback.delivered_bytes")
-        self.delay_ms: NDArray[np.float32] = _column(delay_ms, F32, "feedback.delay_ms")
-        self.packets: NDArray[np.uint32] = _column(packets, U32, "feedback.packets")
-        self.dropped_bytes: NDArray[np.uint32] = _column(dropped_bytes, U32, "feedback.dropped_bytes")
+        self.slot = as_counter(slot, "feedback.slot")
+        self.ue_id: NDArray[np.uint64] = as_column(ue_id, U64, "feedback.ue_id")
+        self.delivered_bytes: NDArray[np.uint32] = as_column(delivered_bytes, U32, "feedback.delivered_bytes")
+        self.delay_ms: NDArray[np.float32] = as_column(delay_ms, F32, "feedback.delay_ms")
+        self.packets: NDArray[np.uint32] = as_column(packets, U32, "feedback.packets")
+        self.dropped_bytes: NDArray[np.uint32] = as_column(dropped_bytes, U32, "feedback.dropped_bytes")
         self.applied = applied
         self.check()
 
@@ -211,10 +261,10 @@ class UplinkFeedback(_Message):
     def check(self) -> None:
         count = len(self.ue_id)
         if len(self.delivered_bytes) != count:
-            raise _mismatch(self, "feedback", count)
+            raise mismatch(self, "feedback", count)
         for column in (self.delay_ms, self.packets, self.dropped_bytes):
             if 0 < len(column) != count:
-                raise _mismatch(self, "feedback", count)
+                raise mismatch(self, "feedback", count)
 
     def content(self) -> object:
         return (
@@ -228,14 +278,25 @@ class UplinkFeedback(_Message):
         )
 
 
-class SlotReport(_Message):
+class SlotReport(Message):
     """Everything that one call to Schedule carries.
 
-    `backhaul_backlog_bytes` has an entry per cell, or none. `feedback` is for earlier slots. The last two are only
+    `backhaul_backlog_bytes` has an entry per cell, or none. `feedback` is for earlier slots. The next two are only
     counted: how many slots the client's fallback has served since its last request, and how old this input is.
+    `free_blocks` has an entry per cell, or none.
     """
 
-    __slots__ = ("slot", "ues", "backhaul_backlog_bytes", "feedback", "fallback_slots", "input_age_ms")  # noqa: RUF023
+    __slots__ = (
+        "backhaul_backlog_bytes",
+        "buffers",
+        "fallback_slots",
+        "feedback",
+        "free_blocks",
+        "input_age_ms",
+        "received",
+        "slot",
+        "ues",
+    )
 
     def __init__(
         self,
@@ -245,20 +306,31 @@ class SlotReport(_Message):
         feedback: Sequence[UplinkFeedback] = (),
         fallback_slots: int = 0,
         input_age_ms: float = 0.0,
+        free_blocks: ArrayLike | None = None,
+        received: Receptions | None = None,
+        buffers: Buffers | None = None,
     ) -> None:
-        self.slot = _counter(slot, "slot")
+        self.slot = as_counter(slot, "slot")
         self.ues = ues
-        self.backhaul_backlog_bytes: NDArray[np.uint64] = _column(backhaul_backlog_bytes, U64, "backhaul_backlog_bytes")
+        self.backhaul_backlog_bytes: NDArray[np.uint64] = as_column(
+            backhaul_backlog_bytes, U64, "backhaul_backlog_bytes"
+        )
         self.feedback = feedback
-        self.fallback_slots = _counter(fallback_slots, "fallback_slots")
+        self.fallback_slots = as_counter(fallback_slots, "fallback_slots")
         self.input_age_ms = input_age_ms
+        self.free_blocks: NDArray[np.uint32] = as_column(free_blocks, U32, "free_blocks")
+        self.received = received
+        self.buffers = buffers
 
     @classmethod
     def typed(cls, *fields: Any) -> Self:
         it = cls.__new__(cls)
-        it.slot, it.ues, it.backhaul_backlog_bytes, it.feedback, it.fallback_slots, it.input_age_ms = fields
+        it.slot, it.ues, it.backhaul_backlog_bytes, it.feedback, it.fallback_slots, it.input_age_ms = fields[:6]
+        it.free_blocks, it.received, it.buffers = fields[6:] or (EMPTY[U32], None, None)
         return it
 
     def content(self) -> object:
         feedback = tuple(map(UplinkFeedback.content, self.feedback))
-        return (self.slot, self.ues.content(), self.backhaul_backlog_bytes.tobytes(), feedback)
+        cells = (self.backhaul_backlog_bytes.tobytes(), self.free_blocks.tobytes())
+        parts = (self.received and self.received.content(), self.buffers and self.buffers.content())
+        return (self.slot, self.ues.content(), cells, feedback, parts)

@@ -12,6 +12,7 @@ from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric.core.sequencing import Disposition, Sequencer
 from hetric.core.uplink import snapshot
 from hetric.core.uplink.allocate import guard
+from hetric.core.uplink.columns import EMPTY, F32
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.meters import METER, cell_stats, meter_slot
 from hetric.core.uplink.observe.history import History
@@ -21,7 +22,7 @@ from hetric.core.uplink.policies.interface import Slot, UplinkPolicy
 from hetric.core.uplink.policies.registry import policy_class
 from hetric.core.uplink.policies.textbook import Backpressure
 from hetric.core.uplink.records import CELL, MEMBER, UE, backhaul_rates
-from hetric.core.uplink.reports import EMPTY, F32, Grants, SlotReport, UeReports, UplinkFeedback
+from hetric.core.uplink.reports import Grants, SlotReport, UeReports, UplinkFeedback
 from hetric.core.uplink.stats import UplinkStats
 
 MAX_COUNT = 2**62
