@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["support.controllers"]
+
 settings.register_profile(
     "repeatable",
     derandomize=True,

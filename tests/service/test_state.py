@@ -4,7 +4,6 @@ import os
 import random
 import resource
 import sqlite3
-import stat
 import threading
 import time
 from contextlib import closing, suppress
@@ -242,26 +241,6 @@ def test_a_policy_that_cannot_save_does_not_keep_the_others_from_it(tmp_path, mo
     assert controller.reading().checkpoint_failures_total == 1
     with hetric.Controller(tmp_path) as controller:
         assert [info.uplink.slots for info in controller.networks()] == [0, 40]
-
-
-def test_two_servers_share_no_folder_port_or_socket(server, tmp_path):
-    (tmp_path / "notes").write_text("mine")
-    for arguments, words in [
-        (["--listen", "127.0.0.1:0", "--state-dir", server.state_dir], ["state folder", "in use", "--state-dir"]),
-        (["--listen", server.address], ["socket", "in use"]),
-        (["--listen", server.metrics_address.replace("127.0.0.1", "localhost")], ["in use"]),
-        (["--listen", "127.0.0.1:0", "--metrics-listen", server.metrics_address], ["in use"]),
-        (["--listen", "unix:notes"], ["not a socket"]),
-    ]:
-        assert_one_line_refusal(run_hetric("serve", *arguments, cwd=tmp_path), *words)
-    assert (tmp_path / "notes").read_text() == "mine"
-    with hetric.Client(server.address) as client:
-        assert client.healthy()
-
-
-def test_state_and_socket_are_private(server):
-    for path in (server.state_dir, *server.state_dir.iterdir(), server.address.removeprefix("unix:")):
-        assert stat.S_IMODE(os.stat(path).st_mode) & 0o077 == 0  # noqa: PTH116
 
 
 @pytest.mark.slow

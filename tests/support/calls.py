@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import yaml
 
 from hetric import StationReport, UeReports, UplinkFeedback
 from hetric.core.snapshot import decode
@@ -83,3 +84,8 @@ def assert_one_line_refusal(result, *words):
     assert result.returncode == 2
     assert line.startswith("error: ")
     assert all(word in line for word in words), line
+
+
+def write_network(path, config, name="lab"):
+    path.write_text(yaml.safe_dump({"name": name, **config}))
+    return path

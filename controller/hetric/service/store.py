@@ -1,14 +1,13 @@
 """Saved networks, in one SQLite file in a folder that one controller holds at a time."""
 
-import errno
-import fcntl
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from hetric.core.errors import Conflict, Damaged, Unavailable
+from hetric.core.errors import Damaged, Unavailable
+from hetric.locks import hold_lock
 
 _SCHEMA_STEPS = (
     """
@@ -21,19 +20,6 @@ _SCHEMA_STEPS = (
 
 def default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "hetric"
-
-
-def hold_lock(path: Path, what: str, advice: str) -> int:
-    """Lock `path` until the descriptor is closed or the process dies, however it dies."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        os.close(descriptor)
-        if error.errno != errno.EWOULDBLOCK:
-            raise
-        raise Conflict(f"{what} is in use by another hetric controller; stop that one, or {advice}", "IN_USE") from None
-    return descriptor
 
 
 def _upgrade(db: sqlite3.Connection, version: int) -> None:

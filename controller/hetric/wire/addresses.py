@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from hetric.core.errors import Conflict, InvalidArgument, Unavailable
-from hetric.service.store import hold_lock
+from hetric.locks import hold_lock
 
 _HOST_PORT = re.compile(r"(?:\[([0-9A-Za-z:.%]+)\]|([\w.-]+)):([0-9]{1,5})")
 _MAX_SOCKET_PATH_BYTES = 107

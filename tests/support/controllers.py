@@ -1,3 +1,5 @@
+"""Fixtures: a shared server, its client, and a controller behind each interface."""
+
 import os
 from functools import partial
 

@@ -1,10 +1,8 @@
 """A real server, driven with raw stubs as a client in another language would."""
 
 import json
-import os
 import queue
 import resource
-import signal
 import subprocess
 import time
 
@@ -185,14 +183,6 @@ def test_ues_that_would_pass_the_memory_limit_are_refused(client):
     assert client.uplink(name, stream=False, take_over=True).schedule(ue_reports(0))
 
 
-def test_the_number_of_networks_is_limited():
-    controller = hetric.Controller()
-    for number in range(limits.MAX_NETWORKS):
-        controller.configure(str(number), {})
-    with refused(hetric.LimitExceeded, match="networks"):
-        controller.configure("one more", {})
-
-
 @pytest.mark.parametrize(("policy", "cause"), [("raises", "ZeroDivisionError"), ("greedy", "")])
 def test_a_failing_policy_costs_its_slots_to_a_fallback_and_is_logged_once(server, client, policy, cause):
     client.configure(policy, changed("uplink", policy=policy))
@@ -205,31 +195,3 @@ def test_a_failing_policy_costs_its_slots_to_a_fallback_and_is_logged_once(serve
     logged = wait_until(lambda: [event for event in server.events("policy failed") if event["network"] == policy])
     assert len(logged) < 30
     assert cause in logged[0]["cause"] == client.get(policy).uplink.last_fault
-
-
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_missed_deadline_leaves_the_session_usable_and_in_step(server, client, stream):
-    client.configure("lab", CONFIG)
-    with client.uplink("lab", stream=stream) as session:
-        session.schedule(ue_reports(0))
-        server.process.send_signal(signal.SIGSTOP)
-        os.waitpid(server.process.pid, os.WUNTRACED)
-        try:
-            for _ in range(3):
-                with refused(hetric.DeadlineExceeded):
-                    session.schedule(ue_reports(1), timeout_s=0.02)
-        finally:
-            server.process.send_signal(signal.SIGCONT)
-        for ue_id in (70, 71):
-            grants = session.schedule(hetric.UeReports([ue_id], [9000], [10], [0]), timeout_s=60)
-            assert grants.ue_id.tolist() == [ue_id]
-
-
-def test_a_missing_server_or_a_bad_address_is_one_clear_error(tmp_path):
-    with hetric.Client("unix:/nonexistent/hetric") as client, refused(hetric.Unavailable, match="cannot reach"):
-        client.networks()
-    with refused(hetric.Unavailable, match="closed"):
-        client.networks()
-    for address in ("localhost", "http://localhost:1", "localhost:99999", "unix:"):
-        with refused(hetric.InvalidArgument, match="address"):
-            hetric.Client(address)

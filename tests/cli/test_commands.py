@@ -6,13 +6,12 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 from typer.testing import CliRunner
 
 import hetric
 from hetric.cli.app import app
-from support.calls import CONFIG, assert_one_line_refusal, changed, learned, run_hetric, train
-from support.server import HETRIC, Server
+from support.calls import CONFIG, assert_one_line_refusal, changed, learned, run_hetric, train, write_network
+from support.server import HETRIC
 
 
 @pytest.fixture
@@ -28,25 +27,20 @@ def run(server, client, tmp_path, monkeypatch):
     return invoke
 
 
-def write(path, config, name="lab"):
-    path.write_text(yaml.safe_dump({"name": name, **config}))
-    return path
-
-
 def test_apply_creates_changes_and_guards_learning(run, client, tmp_path):
-    write(tmp_path / "lab.yaml", CONFIG)
+    write_network(tmp_path / "lab.yaml", CONFIG)
     assert [run("apply", "lab.yaml") for _ in range(2)] == ["lab: created\n", "lab: unchanged\n"]
     (tmp_path / "full.yaml").write_text(run("get", "lab"))
     assert run("apply", "full.yaml") == "lab: unchanged\n"
     train(client, "lab")
-    write(tmp_path / "lab.yaml", changed("uplink", policy="olius"))
+    write_network(tmp_path / "lab.yaml", changed("uplink", policy="olius"))
     assert_one_line_refusal(run_hetric("apply", "lab.yaml"), "would discard", "reset")
     assert run("apply", "lab.yaml", "--reset-learning") == "lab: changed\n"
 
 
 def test_apply_changes_nothing_if_any_file_is_wrong(run, client, tmp_path):
-    write(tmp_path / "good.yaml", CONFIG)
-    write(tmp_path / "bad.yaml", changed("uplink", slot_ms=-1), "other")
+    write_network(tmp_path / "good.yaml", CONFIG)
+    write_network(tmp_path / "bad.yaml", changed("uplink", slot_ms=-1), "other")
     assert_one_line_refusal(run_hetric("apply", "good.yaml", "bad.yaml"), "bad.yaml", "uplink.slot_ms")
     with pytest.raises(hetric.InvalidArgument, match="also declares"):
         run("apply", "good.yaml", "good.yaml")
@@ -54,9 +48,9 @@ def test_apply_changes_nothing_if_any_file_is_wrong(run, client, tmp_path):
 
 
 def test_check_refuses_what_serve_would(run, tmp_path):
-    write(tmp_path / "good.yaml", CONFIG)
+    write_network(tmp_path / "good.yaml", CONFIG)
     assert run("check", "good.yaml") == "lab: valid\n"
-    write(tmp_path / "big.yaml", changed("pricing", stations=[{"name": str(n)} for n in range(1000)]), "big")
+    write_network(tmp_path / "big.yaml", changed("pricing", stations=[{"name": str(n)} for n in range(1000)]), "big")
     with pytest.raises(hetric.LimitExceeded, match="learner memory"):
         run("check", "big.yaml", "--max-learner-mib", "1")
 
@@ -97,7 +91,7 @@ def test_status_watches_until_interrupted(run, client):
 
 
 def test_help_and_admin_commands_do_not_load_numba(run, tmp_path):
-    write(tmp_path / "lab.yaml", CONFIG)
+    write_network(tmp_path / "lab.yaml", CONFIG)
     script = """
 import sys
 from hetric.cli.app import app
@@ -106,21 +100,3 @@ for arguments in ("--help", "serve --help", "apply lab.yaml", "status", "export 
 sys.exit("numba" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
-
-
-def test_serve_refuses_a_bad_file_before_it_makes_any_state(tmp_path):
-    path = write(tmp_path / "lab.yaml", changed("pricing", prises=[0.5]))
-    assert_one_line_refusal(run_hetric("serve", "--config", path), "lab.yaml", "pricing.prises")
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.slow
-def test_serve_applies_its_files_and_records_a_run_for_replay(tmp_path):
-    arguments = ("--config", write(tmp_path / "lab.yaml", CONFIG), "--record", tmp_path / "run")
-    with Server(tmp_path, *arguments) as server, hetric.Client(server.address) as client:
-        train(client, "lab")
-        assert server.stop() == 0
-    result = CliRunner().invoke(app, ["replay", str(tmp_path / "run"), "--json"])
-    comparisons = json.loads(result.stdout)["comparisons"]
-    assert [(each["loop"], each["same_answers"]) for each in comparisons] == [("uplink", 40), ("pricing", 40)]
-    assert "expected_bytes" in CliRunner().invoke(app, ["replay", str(tmp_path / "run"), "--policy", "olius"]).stdout

@@ -1,0 +1,37 @@
+"""The Python client, against a server that is slow or missing."""
+
+import os
+import signal
+
+import pytest
+
+import hetric
+from support.calls import CONFIG, refused, ue_reports
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_missed_deadline_leaves_the_session_usable_and_in_step(server, client, stream):
+    client.configure("lab", CONFIG)
+    with client.uplink("lab", stream=stream) as session:
+        session.schedule(ue_reports(0))
+        server.process.send_signal(signal.SIGSTOP)
+        os.waitpid(server.process.pid, os.WUNTRACED)
+        try:
+            for _ in range(3):
+                with refused(hetric.DeadlineExceeded):
+                    session.schedule(ue_reports(1), timeout_s=0.02)
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        for ue_id in (70, 71):
+            grants = session.schedule(hetric.UeReports([ue_id], [9000], [10], [0]), timeout_s=60)
+            assert grants.ue_id.tolist() == [ue_id]
+
+
+def test_a_missing_server_or_a_bad_address_is_one_clear_error(tmp_path):
+    with hetric.Client("unix:/nonexistent/hetric") as client, refused(hetric.Unavailable, match="cannot reach"):
+        client.networks()
+    with refused(hetric.Unavailable, match="closed"):
+        client.networks()
+    for address in ("localhost", "http://localhost:1", "localhost:99999", "unix:"):
+        with refused(hetric.InvalidArgument, match="address"):
+            hetric.Client(address)
