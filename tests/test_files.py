@@ -1,5 +1,6 @@
 import json
 import re
+from typing import Annotated, Literal
 
 import pytest
 import yaml
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from hetric import files
 from hetric.core.config import NetworkConfig, NetworkFile
 from hetric.core.errors import InvalidArgument
-from hetric.core.schema import parse
+from hetric.core.schema import AsWritten, Model, parse
 
 PLAIN = """\
 name: lab
@@ -103,7 +104,11 @@ def test_a_name_stays_as_written(load, name):
         ("18]", "18", "starts on line 5"),
         ("name: lab", "Our lab\nname: lab", "if the first line is a title, start it with #"),
         ("pricing:", "---\npricing:", "line 10: a second YAML document"),
-        ("0.5", "!!python/object/apply:os.getcwd []", "line 3: the tag"),
+        (
+            "0.5",
+            "!!python/object/apply:os.getcwd []",
+            "could not determine a constructor for the tag",
+        ),
         ("0.5", "*nowhere", "line 3: not valid YAML"),
     ],
 )
@@ -182,3 +187,39 @@ def test_any_data_is_accepted_or_refused_in_one_line(data):
         assert isinstance(parse(NetworkConfig, data), NetworkConfig)
     except InvalidArgument as refusal:
         assert len(str(refusal).splitlines()) == 1
+
+
+class Lease(Model):
+    kind: Literal["lease"] = "lease"
+    codes: tuple[Annotated[int, AsWritten(lambda text: int(text, 16))], ...] = ()
+
+
+class Sale(Model):
+    kind: Literal["sale"] = "sale"
+    khz: Literal[15, 30] = 15
+
+
+class Deals(Model):
+    deals: tuple[Lease | Sale, ...]
+
+
+def deals(tmp_path, text):
+    (tmp_path / "deals.yaml").write_text(text)
+    return files.load_model(tmp_path / "deals.yaml", Deals).deals
+
+
+def test_a_field_can_take_the_text_as_written(tmp_path):
+    assert deals(tmp_path, "deals: [{codes: [0x4601, 000010, 1e3, '1f']}]")[0].codes == (0x4601, 16, 0x1E3, 31)
+
+
+def test_a_union_is_told_apart_by_its_tag_or_its_keys(tmp_path):
+    assert deals(tmp_path, "deals: [{Kind: SALE}, {khz: '30'}, {}]") == (Sale(), Sale(khz=30), Lease())
+    with pytest.raises(InvalidArgument, match=r"line 4: deals\[1\]\.khz: should be 15 or 30, got 60"):
+        deals(tmp_path, "deals:\n- {}\n- kind: sale\n  khz: 60")
+    with pytest.raises(InvalidArgument, match=r"line 2: deals\[0\]\.kind: 'sael' is unknown; did you mean 'sale'"):
+        deals(tmp_path, "deals:\n- kind: sael")
+
+
+def test_a_policys_options_keep_their_types(load):
+    options = load("name: a\nuplink: {options: {a: 3, b: 0.5, c: True, d: no, e: '3', f: nan}}").uplink.options
+    assert json.dumps(options) == '{"a": 3, "b": 0.5, "c": true, "d": "no", "e": "3", "f": "nan"}'

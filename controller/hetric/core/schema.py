@@ -1,13 +1,20 @@
 """The base of every configuration model, and the one way to turn plain data into one."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
-from itertools import islice
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, TypeAliasType, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from hetric.core.errors import InvalidArgument
@@ -15,212 +22,176 @@ from hetric.core.limits import MAX_NAME_CHARS
 from hetric.core.spelling import folded, has_decimal_comma, may_be_thousands, shown, suggestion
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS, pattern=r"^[^\x00-\x1f\x7f]+$")]
-FieldPath = tuple[str | int, ...]
+type FieldPath = tuple[str | int, ...]
 
-
-class Model(BaseModel):
-    """Immutable, and refuses unknown keys, NaN and infinity. A field's docstring is its entry in the reference."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, use_attribute_docstrings=True)
-
-
-M = TypeVar("M", bound=Model)
-
-
-class Origin(NamedTuple):
-    """Where in a file a field stands, and how its value was written there if that is a single word."""
-
-    place: str
-    text: str | None
-
-
-def parse[M: Model](model: type[M], data: object, locate: Callable[[FieldPath], Origin] | None = None) -> M:
-    """Validate `data`, or raise InvalidArgument with one line that names the field.
-
-    Letter case does not matter in keys or in enumerated values, and a number may have a decimal comma.
-    """
-    reader = _Reader(locate)
-    tidy = reader.tidy(data, (model,), ())
-    try:
-        return model.model_validate(tidy)
-    except ValidationError as error:
-        raise reader.explain(error.errors(include_url=False), tidy) from None
-
-
-def _alternatives(annotation: Any) -> Iterator[Any]:
-    """The plain types that an annotation allows."""
-    if get_origin(annotation) is Annotated:
-        yield from _alternatives(get_args(annotation)[0])
-    elif get_origin(annotation) in (Union, UnionType):
-        for member in get_args(annotation):
-            yield from _alternatives(member)
-    elif annotation is not Ellipsis:
-        yield annotation
-
-
-@cache
-def _fields(model: type[BaseModel]) -> dict[str, tuple[Any, ...]]:
-    return {field.alias or name: tuple(_alternatives(field.annotation)) for name, field in model.model_fields.items()}
-
-
-def _words(types: Sequence[Any]) -> dict[str, str]:
-    """The enumerated values among `types`, by their folded spelling."""
-    literals = (word for kind in types if get_origin(kind) is Literal for word in get_args(kind))
-    return {folded(word): word for word in literals if isinstance(word, str)}
-
-
-def _members(types: Sequence[Any], *containers: type) -> tuple[Any, ...]:
-    """What the entries of the containers among `types` may be."""
-    held = (
-        get_args(kind)[-1:] if dict in containers else get_args(kind)
-        for kind in types
-        if get_origin(kind) in containers
-    )
-    return tuple(kind for arguments in held for argument in arguments for kind in _alternatives(argument))
-
-
-class _Reader:
-    """Walks data beside the types that it should have: once to settle its spelling, and again to explain a refusal."""
-
-    def __init__(self, locate: Callable[[FieldPath], Origin] | None) -> None:
-        self._locate = locate
-        self._chosen: dict[FieldPath, type[BaseModel]] = {}
-        self._passed_over: dict[FieldPath, list[str]] = {}
-
-    def refuse(self, path: FieldPath, problem: str) -> InvalidArgument:
-        steps = (
-            f"[{step}]"
-            if isinstance(step, int)
-            else f".{step}"
-            if re.fullmatch(r"[\w-]{1,60}", step)
-            else f".{shown(step)}"
-            for step in path
-        )
-        parts = (self._locate(path).place if self._locate else "", "".join(steps).removeprefix("."), problem)
-        return InvalidArgument(": ".join(part for part in parts if part))
-
-    def tidy(self, value: object, types: Sequence[Any], path: FieldPath) -> object:
-        if isinstance(value, Mapping):
-            return self._mapping(value, types, path)
-        if isinstance(value, list | tuple):
-            members = _members(types, tuple, list, Sequence)
-            return [self.tidy(item, members, (*path, at)) for at, item in enumerate(value)] if members else value
-        if isinstance(value, str | int | float):
-            return self._scalar(value, types, path)
-        return value
-
-    def _mapping(self, data: Mapping[Any, object], types: Sequence[Any], path: FieldPath) -> dict[Any, object]:
-        models = [kind for kind in types if isinstance(kind, type) and issubclass(kind, BaseModel)]
-        if not models:
-            members = _members(types, dict, Mapping)
-            return {key: self.tidy(item, members, (*path, key)) if members else item for key, item in data.items()}
-        given: dict[str, object] = {}
-        for key, item in data.items():
-            name = folded(str(key))
-            if name in given:
-                raise self.refuse((*path, name), "the key is given twice")
-            given[name] = item
-        model = self._choose(models, given, path)
-        self._chosen[path] = model
-        self._passed_over[path] = [other.__name__ for other in models if other is not model]
-        return {name: self.tidy(item, _fields(model).get(name, ()), (*path, name)) for name, item in given.items()}
-
-    def _choose(self, models: list[type[BaseModel]], given: dict[str, object], path: FieldPath) -> type[BaseModel]:
-        """The member of a union that `given` means: by a tag such as `kind: poisson`, or else by its keys."""
-        for key, value in given.items() if len(models) > 1 else ():
-            tags = [_words(_fields(model).get(key, ())) for model in models]
-            if all(tags):
-                for model, words in zip(models, tags, strict=True):
-                    if folded(str(value)) in words:
-                        return model
-                known = [word for words in tags for word in words.values()]
-                raise self.refuse((*path, key), f"{shown(value)} is unknown; {suggestion(str(value), known)}")
-        return min(models, key=lambda model: len(given.keys() - _fields(model).keys()))
-
-    def _scalar(self, value: str | int | float, types: Sequence[Any], path: FieldPath) -> object:
-        numeric = (int in types or float in types) and str not in types
-        if isinstance(value, str):
-            if numeric and has_decimal_comma(value):
-                self._refuse_thousands(value, path)
-                return float(value.replace(",", "."))
-            words = _words(types)
-            return words.get(folded(value), value) if words else value
-        if set(types) - {NoneType} == {str}:
-            # The name 007 or 1.10 stays as it was written.
-            return self._written(path) or value
-        if isinstance(value, bool):
-            if numeric and bool not in types:
-                raise self.refuse(path, f"should be a number, got {shown(value)}")
-        elif isinstance(value, float) and int in types:
-            if float not in types:
-                self._refuse_thousands(self._written(path) or "", path)
-            # A Struct carries every number as a double, and past 2**53 one may already have lost digits.
-            if value.is_integer() and abs(value) <= 2**53:
-                return int(value)
-        return value
-
-    def _written(self, path: FieldPath) -> str | None:
-        return self._locate(path).text if self._locate else None
-
-    def _refuse_thousands(self, text: str, path: FieldPath) -> None:
-        if may_be_thousands(text):
-            whole, decimal = text[:-4] + text[-3:], float(text.replace(",", "."))
-            raise self.refuse(path, f"{text} is ambiguous: write {whole}, or {decimal:g} if the mark is a decimal one")
-
-    def explain(self, errors: list[ErrorDetails], data: object) -> InvalidArgument:
-        placed = ((self._path_in(data, error), error) for error in errors)
-        found = list(islice(((path, error) for path, error in placed if path is not None), 100))
-        # A misspelt key is the cause of the missing one.
-        for path, error in found:
-            if error["type"] == "extra_forbidden" and path[:-1] in self._chosen:
-                return self.refuse(path, f"unknown key; {suggestion(str(path[-1]), _fields(self._chosen[path[:-1]]))}")
-        # Among the failures of a union's members, the deepest came nearest.
-        first = found[0][0]
-        path, error = max((item for item in found if item[0][: len(first)] == first), key=lambda item: len(item[0]))
-        return self.refuse(path, _problem(error))
-
-    def _path_in(self, data: Any, error: ErrorDetails) -> FieldPath | None:
-        """The error's place, without the steps that name a union's member. None if that member was not meant."""
-        path: FieldPath = ()
-        for position, step in enumerate(error["loc"], 1):
-            in_list = isinstance(data, list) and isinstance(step, int) and step < len(data)
-            if in_list or (isinstance(data, dict) and step in data):
-                data, path = data[step], (*path, step)
-            elif error["type"] == "missing" and position == len(error["loc"]):
-                path = (*path, step)
-            elif set(re.findall(r"\w+", str(step))).intersection(self._passed_over.get(path, ())):
-                return None
-        return path
-
-
-_EXPECTED = {
-    "bool": "true or false",
-    "dict": "a mapping of keys to values",
-    "float": "a number",
-    "int": "a whole number",
-    "list": "a list",
-    "model": "a mapping of keys to values",
-    "tuple": "a list",
+# By the type of pydantic's error, or its first word. Any other keeps pydantic's own message.
+_WORDING = {
+    "missing": "is required",
+    "too_short": "has too few entries: the least is {min_length}",
+    "too_long": "has too many entries: the limit is {max_length}",
+    "greater_than_equal": "should be at least {ge}, got {got}",
+    "less_than_equal": "should be at most {le}, got {got}",
+    "string_type": "should be text, got {got}",
+    "float": "should be a number, got {got}",
+    "int": "should be a whole number, got {got}",
+    "tuple": "should be a list, got {got}",
+    "model": "should be a mapping of keys to values, got {got}",
 }
 
 
-def _problem(error: ErrorDetails) -> str:
-    kind, context, got = error["type"], error.get("ctx", {}), shown(error["input"])
-    if kind == "value_error":
-        return str(context["error"])
-    if kind == "missing":
-        return "is required"
-    if kind == "too_short":
-        return f"has too few entries: the least is {context['min_length']}"
-    if kind == "too_long":
-        return f"has too many entries: the limit is {context['max_length']}"
-    if kind == "string_pattern_mismatch" and r"\x00" in context["pattern"]:
-        return f"should have no control characters, got {got}"
-    if kind == "string_type":
-        return f"should be text, got {got}"
-    expected = _EXPECTED.get(kind.partition("_")[0])
-    if expected and kind != "int_parsing_size":
-        return f"should be {expected}, got {got}"
-    message = error["msg"].removeprefix("Input ").removeprefix("String ")
-    message = message.replace("greater than or equal to", "at least").replace("less than or equal to", "at most")
-    return f"{message}, got {got}"
+class Unquoted(str):
+    """A word of a file. Its field decides whether `007` is a name or a number."""
+
+
+class AsWritten(BeforeValidator):
+    """`Annotated[int, AsWritten(read)]` gives `read` a file's own text, such as `0x4601`, `000001` or `1e3`."""
+
+
+class _Refusal(ValueError):
+    def __init__(self, path: FieldPath, problem: str) -> None:
+        self.path, self.problem = path, problem
+
+
+class Model(BaseModel):
+    """Immutable, and refuses unknown keys, NaN and infinity. A field's docstring is its entry in the reference.
+
+    Letter case does not matter in keys or in enumerated values, and a number may have a decimal comma.
+    """
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, data: object) -> object:
+        if not isinstance(data, Mapping):
+            return data
+        given: dict[str, object] = {}
+        for key, value in data.items():
+            if (name := folded(str(key))) in given:
+                raise _Refusal((name,), "the key is given twice")
+            if name not in _keys(cls):
+                raise _Refusal((name,), f"unknown key; {suggestion(name, _keys(cls))}")
+            given[name] = value
+        return given
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_words(cls, value: object, info: ValidationInfo) -> object:
+        return _read(value, _allowed(cls, info.field_name), ())
+
+
+def parse[M: Model](model: type[M], data: object, place: Callable[[FieldPath], str] = lambda path: "") -> M:
+    """Validate `data`, or raise InvalidArgument with one line that names the field, and its `place` in a file."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        refusal = _explain(error, data)
+    steps = (
+        f"[{step}]" if isinstance(step, int) else f".{step if step.isprintable() and len(step) <= 60 else shown(step)}"
+        for step in refusal.path
+    )
+    parts = (place(refusal.path), "".join(steps).removeprefix("."), refusal.problem)
+    raise InvalidArgument(": ".join(filter(None, parts)))
+
+
+@cache
+def _keys(model: type[Model]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+@cache
+def _allowed(model: type[Model], name: str) -> list[Any]:
+    """The plain types, models and enumerated words that a field or its entries may be."""
+
+    def leaves(kind: Any) -> list[Any]:
+        parts = [kind.__value__] if isinstance(kind, TypeAliasType) else get_args(kind)
+        return [leaf for part in parts for leaf in leaves(part)] or [kind]
+
+    field = model.model_fields.get(name)
+    found = [*leaves(field.annotation), *field.metadata] if field else []
+    return [str] if any(isinstance(leaf, AsWritten) for leaf in found) else found
+
+
+def _read(value: object, allowed: list[Any], path: FieldPath) -> object:
+    if isinstance(value, list | tuple):
+        return [_read(item, allowed, (*path, at)) for at, item in enumerate(value)]
+    if not isinstance(value, Mapping):
+        return _scalar(value, allowed, path)
+    models = [kind for kind in allowed if isinstance(kind, type) and issubclass(kind, Model)]
+    if not models:
+        return {key: _read(item, allowed, (*path, key)) for key, item in value.items()}
+    if len(models) == 1:
+        return value
+    try:
+        return _meant(models, {folded(str(key)): item for key, item in value.items()}, path).model_validate(value)
+    except ValidationError as error:
+        raise _explain(error, value, path) from None
+
+
+def _meant(models: list[type[Model]], given: dict[str, object], path: FieldPath) -> type[Model]:
+    """The member of a union that `given` means: by a tag such as `kind: poisson`, or else by its keys."""
+    for key, value in given.items():
+        tags = {word: model for model in models[::-1] for word in _allowed(model, key) if isinstance(word, str)}
+        if len(set(tags.values())) == len(models):
+            if (word := _scalar(str(value), [*tags], path)) not in tags:
+                raise _Refusal((*path, key), f"{shown(value)} is unknown; {suggestion(str(value), sorted(tags))}")
+            return tags[str(word)]
+    return min(models, key=lambda model: len(given.keys() - _keys(model)))
+
+
+def _scalar(value: object, allowed: list[Any], path: FieldPath) -> object:
+    if isinstance(value, str):
+        text, numeric = str(value), any(kind in (int, float) or type(kind) is int for kind in allowed)
+        if words := [word for word in allowed if isinstance(word, str) and folded(word) == folded(text)]:
+            return words[0]
+        if not numeric or (str in allowed and not isinstance(value, Unquoted)):
+            return text
+        if str not in allowed and may_be_thousands(text) and ("," in text or float not in allowed):
+            whole, decimal = text[:-4] + text[-3:], float(text.replace(",", "."))
+            raise _Refusal(path, f"{text} is ambiguous: write {whole}, or {decimal:g} if the mark is a decimal one")
+        value = _number(text.replace(",", ".") if str not in allowed and has_decimal_comma(text) else text)
+    if isinstance(value, bool) and bool not in allowed and (int in allowed or float in allowed):
+        raise _Refusal(path, f"should be a number, got {shown(value)}")
+    # A Struct carries every number as a double, and past 2**53 one may already have lost digits.
+    if isinstance(value, float) and int in allowed and value.is_integer() and abs(value) <= 2**53:
+        return int(value)
+    return value
+
+
+def _number(text: str) -> object:
+    """As Python reads it. YAML 1.1 would read 1e6 as text, 010 as 8 and `no` as false."""
+    for read in (int, float) if any(map(str.isdigit, text)) else ():
+        with suppress(ValueError):
+            return read(text)
+    return {"true": True, "false": False, ".nan": float("nan"), ".inf": float("inf")}.get(text.lower(), text)
+
+
+def _explain(errors: ValidationError, data: object, under: FieldPath = ()) -> _Refusal:
+    """The first failure. Among those of a union's members, the deepest came nearest."""
+    found = []
+    for error in errors.errors(include_url=False)[:100]:
+        path, kind, context = (*under, *_steps(data, error)), error["type"], error.get("ctx", {})
+        cause, got = context.get("error"), shown(error["input"])
+        if isinstance(cause, _Refusal):
+            found.append(_Refusal((*path, *cause.path), cause.problem))
+        elif isinstance(cause, ValueError):
+            found.append(_Refusal(path, str(cause)))
+        elif r"\x00" in context.get("pattern", ""):
+            found.append(_Refusal(path, f"should have no control characters, got {got}"))
+        elif wording := _WORDING.get(kind) or _WORDING.get(kind.partition("_")[0]):
+            found.append(_Refusal(path, wording.format(got=got, **{k: shown(v) for k, v in context.items()})))
+        else:
+            found.append(_Refusal(path, f"{error['msg'].removeprefix('Input ').removeprefix('String ')}, got {got}"))
+    first = found[0].path
+    return max((each for each in found if each.path[: len(first)] == first), key=lambda each: len(each.path))
+
+
+def _steps(data: Any, error: ErrorDetails) -> Iterator[str | int]:
+    """The way to the error through `data`. pydantic's own also names the members of unions."""
+    for step in error["loc"]:
+        entries: dict[Any, Any] = dict(enumerate(data)) if isinstance(data, list | tuple) else {}
+        if isinstance(data, Mapping):
+            entries = {folded(str(key)): item for key, item in data.items()} | dict(data)
+        if step in entries or (error["type"] == "missing" and step is error["loc"][-1]):
+            data = entries.get(step)
+            yield step
