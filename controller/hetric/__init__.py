@@ -25,9 +25,10 @@ lazy from hetric.core.sequencing import Disposition
 lazy from hetric.core.status import NetworkInfo
 lazy from hetric.core.uplink.config import CellConfig, UplinkConfig
 lazy from hetric.core.uplink.observe.roster import RosterChange
-lazy from hetric.core.uplink.policies.interface import Sample, Slot, UplinkPolicy
+lazy from hetric.core.uplink.policies.interface import UplinkPolicy
 lazy from hetric.core.uplink.policies.registry import register_policy
 lazy from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
+lazy from hetric.core.uplink.slot import Sample, Slot
 lazy from hetric.loop import ControlLoop, RadioNetwork
 lazy from hetric.service.api import ControllerApi, PricingSession, UplinkSession
 lazy from hetric.service.controller import Controller

@@ -15,7 +15,7 @@ assert not {"grpc", "prometheus_client"} & set(sys.modules)
 
 WARM = """
 import gc, hetric, numba
-from hetric.core.uplink.policies.registry import policy_names
+from hetric.core.uplink.policy_names import policy_names
 from support.calls import changed, train
 
 def loaded():

@@ -1,7 +1,7 @@
 import pytest
 
 import hetric
-from hetric.core.uplink.policies.registry import policy_names
+from hetric.core.uplink.policy_names import policy_names
 from hetric.service.recording import read_recording
 from hetric.service.replay import replay
 from support.calls import CONFIG, changed, drive_pricing, drive_uplink, refused, train, ue_reports

@@ -232,7 +232,7 @@ def test_a_policy_that_cannot_save_does_not_keep_the_others_from_it(tmp_path, mo
         def decide(self, slot):
             self.save = None
 
-    monkeypatch.setattr("hetric.core.uplink.policies.registry._registered", {})
+    monkeypatch.setattr("hetric.core.uplink.policy_names.registered", {})
     hetric.register_policy("forgetful", Forgetful)
     with hetric.Controller(tmp_path) as controller:
         for name, config in (("faulty", changed("uplink", policy="forgetful")), ("sound", CONFIG)):

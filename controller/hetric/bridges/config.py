@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from hetric.core.schema import Model, Name
 from hetric.core.uplink.config import UplinkConfig
-from hetric.core.uplink.policies.registry import policy_name
+from hetric.core.uplink.policy_names import policy_name
 
 MAX_REPORTED_UES = 1024
 MAX_FRAME_BYTES = 4 << 20

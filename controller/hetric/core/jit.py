@@ -5,11 +5,9 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 Record = Any
 """One element of a structured array. Inside a kernel its fields are attributes, and writing one changes the array."""

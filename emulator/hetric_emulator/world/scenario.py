@@ -9,7 +9,7 @@ from hetric.core import limits
 from hetric.core.config import NetworkConfig
 from hetric.core.schema import Model, Name, parse
 from hetric.core.uplink.config import UplinkConfig
-from hetric.core.uplink.policies.registry import policy_name
+from hetric.core.uplink.policy_names import policy_name
 from hetric_emulator.world.traces.options import ChannelColumns, PacketColumns
 
 MAX_SLOTS = 10**9

@@ -11,14 +11,15 @@ import numpy as np
 import pytest
 
 import hetric
-from hetric.core.uplink.policies.registry import _BUILT_IN, policy_class
+from hetric.core.uplink.policies.registry import policy_class
+from hetric.core.uplink.policy_names import BUILT_IN
 from hetric_emulator.contract import UplinkPolicyContract
 
 EXAMPLE = Path(__file__).parents[3] / "examples/policy"
 
 
 class TestBuiltIn(UplinkPolicyContract):
-    @pytest.fixture(autouse=True, params=_BUILT_IN)
+    @pytest.fixture(autouse=True, params=BUILT_IN)
     def each_policy(self, request):
         self.policy = policy_class(request.param)
 

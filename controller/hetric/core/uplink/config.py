@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from hetric.core import limits
 from hetric.core.schema import Model, Name
-from hetric.core.uplink.policies.registry import policy_name
+from hetric.core.uplink.policy_names import policy_name
 
 Dbm = Annotated[float, Field(ge=-100, le=100)]
 

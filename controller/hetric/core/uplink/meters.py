@@ -6,9 +6,11 @@ import numpy as np
 
 from hetric.core.jit import Record, in_place, inner
 from hetric.core.uplink.config import UplinkConfig
+from hetric.core.uplink.counts import Counts
 from hetric.core.uplink.link import power_used
 from hetric.core.uplink.records import Table, layout
-from hetric.core.uplink.stats import CellStats
+from hetric.core.uplink.slot import Slot
+from hetric.core.uplink.stats import CellStats, UplinkStats
 
 SMOOTHING_MS = 30_000
 MIN_SMOOTHING_SLOTS, MAX_SMOOTHING_SLOTS = 30, 10_000
@@ -34,7 +36,7 @@ def _add(meter: Record, which: int, amount: float, radio: Record) -> None:
 
 
 @in_place
-def meter_slot(radios: Table, cells: Table, ues: Table, meters: Table, measured: bool) -> None:
+def _meter_slot(radios: Table, cells: Table, ues: Table, meters: Table, measured: bool) -> None:
     """Count a slot whose outcome is known, or never will be. Unless delay is `measured`, Little's law gives it."""
     radio = radios[0]
     for index in range(len(cells)):
@@ -60,7 +62,35 @@ def meter_slot(radios: Table, cells: Table, ues: Table, meters: Table, measured:
         _add(meter, DELAY_MS, delay_ms, radio)
 
 
-def cell_stats(config: UplinkConfig, cells: Table, ues: Table, meters: Table) -> tuple[CellStats, ...]:
+class Meters:
+    def __init__(self, config: UplinkConfig) -> None:
+        self._config = config
+        self.cells = np.zeros(len(config.cells), METER)
+        self.stated_age_ms = 0.0
+        """How old the client said that its latest input was."""
+
+    def add(self, slot: Slot, measured: bool) -> None:
+        _meter_slot(slot.radio, slot.cells, slot.ues, self.cells, measured)
+
+    def read(self, latest: Slot, counts: Counts, learner_error: float) -> UplinkStats:
+        stated_age_ms = self.stated_age_ms if 0 <= self.stated_age_ms < math.inf else 0.0
+        report_age = float(latest.ues["age"].sum()) / max(len(latest.ues), 1)
+        return UplinkStats(
+            cells=_cell_stats(self._config, latest.cells, latest.ues, self.cells),
+            slots_total=counts.slots,
+            missed_slots_total=counts.missed_slots,
+            learner_updates_total=counts.updates,
+            learner_error=learner_error,
+            policy_faults_total=counts.policy_faults,
+            client_fallback_slots_total=counts.fallback_slots,
+            ignored_measurements_total=counts.ignored,
+            overdue_grants_total=counts.overdue,
+            feedback_total=counts.feedback(),
+            input_age_ms=stated_age_ms + report_age * self._config.decision_ms,
+        )
+
+
+def _cell_stats(config: UplinkConfig, cells: Table, ues: Table, meters: Table) -> tuple[CellStats, ...]:
     """Read the meters, beside the latest slot's backlogs."""
     backlog = np.concatenate(([0], ues["reported_bytes"].cumsum())).tolist()
     columns = zip(

@@ -41,71 +41,99 @@ RADIO = layout(
     ("power_limited", "?"),
 )
 
-CELL = layout(
-    ("first", "i8"),
-    ("stop", "i8"),
+
+def _row_of(*parts: np.dtype[Any]) -> np.dtype[Any]:
+    """One row with the columns of several records, widest first so that none is padded.
+
+    Each part has one job and one step that writes it. They share a row because a kernel pays for each array passed.
+    """
+    columns = [(name, part[name]) for part in parts for name in part.names or ()]
+    return layout(*sorted(columns, key=lambda column: -column[1].alignment))
+
+
+_ROWS = layout(("first", "i8"), ("stop", "i8"))
+_BACKHAUL = layout(
     ("backhaul_bytes", "f8"),
     ("backhaul_rate", "f8"),  # bytes per decision; 0 without joint detection
     ("queued_wait", "f8"),  # the backhaul's wait after this slot's drain
     ("joint_wait", "f8"),  # the same with this slot's own raw signal added
+    ("can_join", "?"),
+)
+_ALLOCATION = layout(
     ("interference", "f8"),  # from the macro cell's grants, over noise
     ("leakage", "f8"),  # what zero-forcing leaves of it
     ("block_price", "f8"),  # the value of the last block given out
-    ("can_join", "?"),
     ("forwarded", "?"),  # raw signal went onto the backhaul in this slot
 )
-"""One cell in one slot."""
+CELL = _row_of(_ROWS, _BACKHAUL, _ALLOCATION)
+"""One cell in one slot: the rows of its UEs, its backhaul as observed, and what the grants did to it."""
 
-UE = layout(
-    ("backlog_bytes", "f8"),  # as reported, less grants in flight; 0 while the UE is resting
+_REPORT = layout(
     ("reported_bytes", "f8"),
+    ("weight", "f4"),
+    ("age", "i2"),  # of the buffer report
+    ("present", "?"),  # false in slots before the UE joined
+)
+_ESTIMATE = layout(
+    ("backlog_bytes", "f8"),  # as reported, less grants in flight; 0 while the UE is resting
     ("snr", "f8"),  # at top power over the whole band, measured or estimated
     ("unseen_bytes", "f4"),  # expected arrivals that the report cannot show yet
     ("rate_scale", "f4"),  # what the UE really delivers, over what its SNR promises
-    ("weight", "f4"),
-    ("score", "f4"),  # the policy's ranking, if it has one
-    ("capacity_bytes", "f4"),
-    ("delivered_bytes", "f4"),  # expected, until feedback comes
-    ("arrived_bytes", "f4"),  # since the previous report; set before a learner sees the slot
-    ("age", "i2"),
-    ("blocks", "i2"),  # the grant: 0 for none
+    ("eligible", "?"),
+)
+_GRANT = layout(
+    ("blocks", "i2"),  # 0 for none
     ("level", "i2"),
     ("joint", "?"),
-    ("eligible", "?"),
-    ("present", "?"),  # false in slots before the UE joined
+    ("score", "f4"),  # the policy's ranking, if it has one
+    ("capacity_bytes", "f4"),  # set by the guard
 )
-"""One UE in one slot."""
+_OUTCOME = layout(
+    ("delivered_bytes", "f4"),  # expected, until feedback comes
+    ("arrived_bytes", "f4"),  # since the previous report; set before a learner sees the slot
+)
+UE = _row_of(_REPORT, _ESTIMATE, _GRANT, _OUTCOME)
+"""One UE in one slot. A policy writes the grant, and only reads the rest."""
 
-MEMBER = layout(
+_IDENTITY = layout(
     ("id", "u8"),
     ("cell", "i8"),
     ("position", "i8"),  # in the latest report
+)
+_TRAFFIC = layout(
     ("arrival_rate", "f8"),  # bytes per decision, over a long memory
     ("recent_rate", "f8"),  # the same over a short one
     ("arrival_samples", "f8"),
+)
+_CHANNEL = layout(
     ("mean_snr_db", "f8"),
     ("last_snr_db", "f8"),
     ("snr_samples", "f8"),
     ("rate_scale", "f8"),
     ("snr_age", "i8"),
+)
+_STANDING = layout(
     ("waited", "i8"),  # decisions with a backlog and no grant
     ("failures", "i8"),  # grants in a row that delivered nothing
     ("failed_snr", "f8"),  # the highest at which one of those failed
     ("resting", "i8"),  # decisions until it is tried again
     ("rested_at", "i8"),  # the clock when that rest began
 )
+MEMBER = _row_of(_IDENTITY, _TRAFFIC, _CHANNEL, _STANDING)
 """What is known of an attached UE across slots."""
 
-TRACK = layout(
-    ("backhaul_rate", "f8"),
-    ("stated_backhaul_rate", "f8"),
+_DRAIN = layout(("backhaul_rate", "f8"), ("stated_backhaul_rate", "f8"))
+_FADING = layout(
     ("snr_covariance", "f8"),  # of consecutive measurements about their mean
     ("snr_variance", "f8"),
     ("snr_inverse_gap", "f8"),  # of the slots between them
     ("snr_pairs", "f8"),  # the weight behind those three means, which start from nothing
+)
+_BURSTS = layout(
     ("burst_covariance", "f8"),  # of arrivals with the recent rate, both about the long-run rate
     ("burst_variance", "f8"),
 )
+TRACK = _row_of(_DRAIN, _FADING, _BURSTS)
 """What is known of a cell across slots."""
 
 

@@ -11,9 +11,9 @@ from hetric.core.jit import kernel
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.observe.estimates import infer_arrivals, observe
 from hetric.core.uplink.observe.roster import Roster, RosterChange, empty_roster
-from hetric.core.uplink.policies.interface import Sample, Slot
-from hetric.core.uplink.records import CELL, TRACK, UE, backhaul_rates, radio_of
+from hetric.core.uplink.records import CELL, MEMBER, TRACK, UE, backhaul_rates, radio_of
 from hetric.core.uplink.reports import SlotReport
+from hetric.core.uplink.slot import Sample, Slot
 
 MAX_WEIGHT = 1e6
 
@@ -30,7 +30,8 @@ class History:
 
     def __init__(self, config: UplinkConfig) -> None:
         self.radio = radio_of(config)
-        self.size = config.feedback_window_slots + 2
+        self.window = config.feedback_window_slots
+        self.size = self.window + 2
         self.clock = self.size
         self.roster = empty_roster()
         self.tracks = np.zeros(len(config.cells), TRACK)
@@ -68,6 +69,7 @@ class History:
             raise InvalidArgument(f"ues.weight: each must be from 0 to {MAX_WEIGHT:g}")
 
     def rearrange(self, roster: Roster, change: RosterChange) -> None:
+        roster.catch_up(self.roster, change)
         self.roster, self._slots = roster, {}
         self.ues = change.follow(self.ues, axis=1)
         edges = np.searchsorted(change.cell, np.arange(len(self.tracks) + 1))
@@ -122,6 +124,12 @@ class History:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in self.SAVED}
 
-    def restore(self, clock: int, roster: Roster, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.clock, self.roster, self._slots = clock, roster, {}
+    def restore(self, clock: int, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.clock, self.roster, self._slots = clock, Roster(arrays["members"]), {}
         vars(self).update({name: arrays[name] for name in self.SAVED})
+
+    @staticmethod
+    def memory_bytes(config: UplinkConfig, ues: int) -> int:
+        cells, slots = len(config.cells), config.feedback_window_slots + 2
+        cross = 16 * cells * ues * (config.macro >= 0)
+        return slots * (ues * UE.itemsize + cells * CELL.itemsize) + ues * 2 * MEMBER.itemsize + cross

@@ -10,6 +10,7 @@ from hetric.core import limits
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric.core.jit import in_place
 from hetric.core.uplink.records import MEMBER, Table
+from hetric.core.uplink.reports import UeReports
 
 DEFAULT_SNR_DB = 10.0
 """Assumed for a UE that has never been measured, in a cell where no other has been."""
@@ -65,13 +66,22 @@ def refuse_repeats(ids: NDArray[np.uint64], field: str) -> None:
 class Roster:
     """The attached UEs. It is replaced, never edited, when they change."""
 
-    def __init__(self, members: Table) -> None:
+    def __init__(self, members: Table, listing: tuple[bytes, bytes] | None = None) -> None:
         self.members = members
+        self._listing = listing
         self.rows_by_id = np.argsort(members["id"])
         self.sorted_ids = members["id"][self.rows_by_id]
 
-    def succeeded(self, ids: NDArray[np.uint64], cells: NDArray[np.uint32], count: int) -> tuple[Roster, RosterChange]:
+    def following(self, ues: UeReports, count: int) -> tuple[Roster, RosterChange | None]:
+        """This roster and no change, if the report lists the same UEs in the same order. Otherwise its successor."""
+        ues.check()
+        return (
+            (self, None) if (ues.ue_id.tobytes(), ues.cell.tobytes()) == self._listing else self.succeeded(ues, count)
+        )
+
+    def succeeded(self, ues: UeReports, count: int) -> tuple[Roster, RosterChange]:
         """The roster that a report describes, in a network of `count` cells. A UE that changes cell starts afresh."""
+        ids, cells = ues.ue_id, ues.cell
         refuse_repeats(ids, "ues.ue_id")
         if len(cells) != len(ids):
             if count > 1:
@@ -90,8 +100,15 @@ class Roster:
         members["id"], members["cell"], members["position"] = ids, cell, position
         for field, initial in (("arrival_rate", 0.0), ("mean_snr_db", DEFAULT_SNR_DB), ("rate_scale", 1.0)):
             members[field] = change.carry(old[field], initial)
-        return Roster(members), change
+        return Roster(members, (ues.ue_id.tobytes(), ues.cell.tobytes())), change
+
+    def catch_up(self, old: Roster, change: RosterChange) -> None:
+        """Take over what feedback has changed in `old` since this roster was drawn from it."""
+        stayed = change.previous_row >= 0
+        members = old.members[change.previous_row[stayed]]
+        members["position"] = self.members["position"][stayed]
+        self.members[stayed] = members
 
 
 def empty_roster() -> Roster:
-    return Roster(np.zeros(0, MEMBER))
+    return Roster(np.zeros(0, MEMBER), (b"", b""))

@@ -12,8 +12,9 @@ from hetric.core.uplink.allocate.sharing import macro_first, share_blocks, sprea
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
 from hetric.core.uplink.observe.roster import RosterChange
-from hetric.core.uplink.policies.interface import Slot, UplinkPolicy
+from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.records import Table
+from hetric.core.uplink.slot import Slot
 
 TURNS, RATE, BACKLOG, FAIR, SERVED, LOG = range(6)
 FAIR_MEMORY = 100
@@ -136,6 +137,7 @@ def _decide_by_margin(
 
 
 class _Textbook(UplinkPolicy):
+    fixed_arrays = True
     rule: ClassVar[int]
     splits_equally: ClassVar[bool] = False
 

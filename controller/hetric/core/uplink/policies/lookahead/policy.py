@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument
 from hetric.core.jit import Record, inner, kernel
-from hetric.core.uplink import snapshot
+from hetric.core.uplink import stored
 from hetric.core.uplink.allocate.costs import COST, new_terms
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import attenuation_in, fluid_bytes
 from hetric.core.uplink.observe.roster import RosterChange
-from hetric.core.uplink.policies.interface import Sample, Slot, UplinkPolicy
+from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.policies.lookahead import marginal
 from hetric.core.uplink.policies.lookahead.marginal import (
     BATCH,
@@ -34,6 +34,7 @@ from hetric.core.uplink.policies.lookahead.marginal import (
     put_point,
 )
 from hetric.core.uplink.records import Table
+from hetric.core.uplink.slot import Sample, Slot
 
 DISCOUNT = 1 - 1 / HORIZON
 TRACE_DECAY = 0.9
@@ -131,6 +132,8 @@ def _accumulate(
 
 
 class Lookahead(UplinkPolicy):
+    fixed_arrays = True
+
     def __init__(self, config: UplinkConfig, seed: int) -> None:
         super().__init__(config, seed)
         cells = len(config.cells)
@@ -196,7 +199,7 @@ class Lookahead(UplinkPolicy):
             fading *= 1 - REFIT_SLOTS / MEMORY_SLOTS
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        snapshot.within(arrays["traits"], "traits", service=(0, 1e30), samples=(0, marginal.RATE_MEMORY))
+        stored.within(arrays["traits"], "traits", service=(0, 1e30), samples=(0, marginal.RATE_MEMORY))
         if np.abs(arrays["coefficients"]).max() > MAX_COEFFICIENT:
             raise InvalidArgument("uplink state: a coefficient is out of range")
         super().restore(arrays)

@@ -14,8 +14,8 @@ from hetric.core.uplink.allocate.search import grant_one_per_cell
 from hetric.core.uplink.allocate.sharing import share_blocks
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
-from hetric.core.uplink.policies.interface import Sample
 from hetric.core.uplink.records import CELL, UE, Table
+from hetric.core.uplink.slot import Sample
 
 SETTLING_SLOTS = 1000
 REPLAYS_PER_SLOT = 2
@@ -110,7 +110,8 @@ def _solve(system: NDArray[np.float64], count: int) -> NDArray[np.float64] | Non
 
 
 def _sample_bytes(cells: int, ues: int, macro_ues: int) -> int:
-    return ues * (UE.itemsize + 4) + cells * (CELL.itemsize + 8 * macro_ues)
+    """Nominal: it sets how many samples are stored, which must not change when a record gains a column."""
+    return 68 * ues + cells * (80 + 8 * macro_ues)
 
 
 class Lspi:

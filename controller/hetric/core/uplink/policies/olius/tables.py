@@ -11,9 +11,10 @@ from hetric.core.uplink.allocate.costs import COST, Curves, interpolate, new_ter
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import capacity_bytes
 from hetric.core.uplink.observe.roster import RosterChange
-from hetric.core.uplink.policies.interface import Sample, Slot, UplinkPolicy
+from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.policies.olius.lspi import Lspi, grant_by_tables
 from hetric.core.uplink.records import Table, backhaul_rates
+from hetric.core.uplink.slot import Sample, Slot
 
 MAX_TABLE_STEPS = 256
 STEP_EXPONENT = 0.7
@@ -62,6 +63,7 @@ def _update_tables(
 class Olius(UplinkPolicy):
     """Algorithm 1. Costs are bytes times slots, so a UE's weight counts per byte; the paper's is per UE."""
 
+    fixed_arrays = True
     relative: ClassVar[bool] = False
 
     def __init__(self, config: UplinkConfig, seed: int) -> None:

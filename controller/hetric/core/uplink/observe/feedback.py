@@ -1,0 +1,123 @@
+"""Matches feedback to the slot that it names, and finds the samples that are ready to learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetric.core import limits
+from hetric.core.errors import LimitExceeded
+from hetric.core.sequencing import Disposition
+from hetric.core.uplink.counts import Counts
+from hetric.core.uplink.meters import Meters
+from hetric.core.uplink.observe.history import History
+from hetric.core.uplink.observe.outcomes import take_feedback
+from hetric.core.uplink.observe.roster import refuse_repeats
+from hetric.core.uplink.reports import UplinkFeedback
+
+
+def check_feedback(entries: Sequence[UplinkFeedback]) -> None:
+    if len(entries) > limits.MAX_FEEDBACK_PER_REQUEST:
+        raise LimitExceeded(f"feedback: has more than {limits.MAX_FEEDBACK_PER_REQUEST} entries")
+    for feedback in entries:
+        feedback.check()
+        refuse_repeats(feedback.ue_id, "feedback.ue_id")
+        if feedback.applied is not None:
+            refuse_repeats(feedback.applied.ue_id, "feedback.applied.ue_id")
+
+
+@dataclass(slots=True)
+class Position:
+    """Where the writer's slot numbers stand. Every field is saved by its name."""
+
+    first_slot: int = 0
+    last_slot: int = 0
+    last_fed: int = 0
+    """The history's clock when feedback last came."""
+    measured: int = 0
+    """1 if the writer's feedback carries delays."""
+
+
+class Matcher:
+    """Ties the writer's slot numbers to the history's clock. A slot is metered once, and is a sample once."""
+
+    def __init__(self, history: History, meters: Meters, counts: Counts) -> None:
+        self._history, self._meters, self._counts = history, meters, counts
+        self.position = Position()
+        self.samples: list[int] = []
+        """The clocks of slots that have their feedback and a next slot, and have not been learned from."""
+        self.unmetered: list[tuple[int, bool]] = []
+        """Rows of the history whose outcome is known or never will be, and whether it has measured delays."""
+
+    def step_to(self, slot: int, new_writer: bool) -> int:
+        """How far the clock must move to reach the writer's `slot`."""
+        position = self.position
+        step = slot - position.last_slot
+        if not new_writer:
+            if step > 1:
+                self._counts.add_missed(step - 1)
+        elif step != 1 or not self._counts.slots:
+            # Only a writer that goes on from the very next slot, as after a restart, can know the earlier ones.
+            step, position.first_slot, position.last_slot = self._history.size, slot, slot - 1
+            self._history.clocks[:] = -1
+        return step
+
+    def take_all(self, entries: Sequence[UplinkFeedback]) -> None:
+        """The feedback that came with a request."""
+        for feedback in entries:
+            self.take(feedback)
+        history = self._history
+        if history.clock - self.position.last_fed >= history.size and history.holds(history.clock):
+            # The writer sends no feedback, so its last slot is metered by what the grants should have carried.
+            self.unmetered.append((history.clock % history.size, False))
+
+    def take(self, feedback: UplinkFeedback) -> Disposition:
+        history, position = self._history, self.position
+        age = position.last_slot - feedback.slot
+        clock, in_window = history.clock - age, age <= history.window
+        if not in_window and feedback.slot >= position.first_slot:
+            disposition = Disposition.TOO_LATE
+        elif not (in_window and age >= 0 and history.holds(clock)):
+            disposition = Disposition.UNKNOWN_SLOT
+        elif history.fed.item(clock % history.size):
+            disposition = Disposition.DUPLICATE
+        else:
+            disposition = Disposition.ACCEPTED
+            self._record(feedback, clock)
+            if age and history.holds(clock + 1):
+                self.samples.append(clock)
+        return self._counts.add_feedback(disposition)
+
+    def _record(self, feedback: UplinkFeedback, clock: int) -> None:
+        history, position = self._history, self.position
+        index, roster = clock % history.size, history.roster
+        radio, members, cells, ues, cross = history.slot(index)[:5]
+        history.fed[index] = True
+        position.last_fed = history.clock
+        if feedback.applied is not None and len(cross):
+            joint = feedback.applied.ue_id[np.flatnonzero(feedback.applied.joint_detection)]
+            cells["forwarded"] = False
+            cells["forwarded"][members["cell"][np.isin(members["id"], joint)]] = True
+        if len(feedback.ue_id):
+            position.measured = len(feedback.delay_ms) > 0
+        self._counts.ignored += take_feedback(
+            *(radio, members, roster.sorted_ids, roster.rows_by_id, ues, clock, history.clock),
+            *(feedback.applied is None, feedback.ue_id, feedback.delivered_bytes, feedback.delay_ms),
+            *(feedback.packets, feedback.dropped_bytes, self._meters.cells),
+        )
+        self.unmetered.append((index, bool(position.measured)))
+
+    def served(self, slot: int, step: int) -> None:
+        """The writer's `slot` is now the history's latest, which may complete a sample."""
+        history = self._history
+        self.position.last_slot, before = slot, history.clock - 1
+        if step == 1 and history.fed.item(before % history.size) and history.holds(before):
+            self.samples.append(before)
+
+    def meter(self) -> None:
+        history = self._history
+        for index, measured in self.unmetered:
+            if not history.metered.item(index):
+                history.metered[index] = True
+                self._meters.add(history.slot(index), measured)
+        self.unmetered.clear()
