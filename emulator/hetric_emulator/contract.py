@@ -85,4 +85,4 @@ class UplinkPolicyContract:
             radio, scheduler = self.start(churning)
             _play(radio, scheduler, scenario.slots)
             assert np.isfinite(scheduler.stats().learner_error), scenario.name
-            self.start(churning)[1].restore(scheduler.save())  # Refuses NaN, and arrays that missed a change of UEs.
+            self.start(churning)[1].restore(scheduler.save())

@@ -3,11 +3,13 @@
 import lzma
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hetric
 from hetric.core import snapshot
-from support.calls import learned, train
+from hetric.core.uplink.saving import _UNNAMED_COUNTS
+from support.calls import train
 
 SAVED = sorted(Path(__file__).with_name("saved").glob("*.xz"))
 
@@ -21,9 +23,15 @@ def test_it_opens_whole_and_goes_on_learning(path):
     data, controller = lzma.decompress(path.read_bytes()), hetric.Controller()
     info = controller.import_network(data)
     assert (info.uplink.slots, info.pricing.slots, info.price.value) == (40, 40, 0.35)
-    stored = snapshot.decode(data).learned.items()
-    arrays = {(loop, key): array.tobytes() for loop, state in stored for key, array in state.arrays.items()}
-    assert learned(controller, "lab") == arrays
+    opened = snapshot.decode(controller.export_network("lab")).learned
+    for loop, state in snapshot.decode(data).learned.items():
+        for key, array in state.arrays.items():
+            kept = opened[loop].arrays[key]
+            if (loop, key) == ("uplink", "counts") and not array.dtype.names:
+                assert list(kept[list(_UNNAMED_COUNTS)].item()) == array.tolist()
+            else:
+                for column in array.dtype.names or [...]:
+                    np.testing.assert_array_equal(kept[column], array[column], f"{loop}.{key}")
     train(controller, "lab", range(40, 50))
     after = controller.get("lab")
     assert after.learner_updates > info.learner_updates

@@ -18,7 +18,7 @@ from hetric.core.uplink.meters import Meters
 from hetric.core.uplink.observe.feedback import Matcher
 from hetric.core.uplink.observe.history import History
 from hetric.core.uplink.observe.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE
-from hetric.core.uplink.policies.supervisor import FAULTS, Supervisor
+from hetric.core.uplink.policies.supervisor import Supervisor
 from hetric.core.uplink.records import MEMBER, backhaul_rates
 from hetric.core.uplink.reports import UeReports
 from hetric.core.uplink.stored import Arrays, as_saved, checked, copied, within
@@ -54,17 +54,12 @@ def _own_arrays(parts: Parts) -> Arrays:
 
 
 def save(parts: Parts) -> Arrays:
-    """Copies. What a policy cannot save is left out as its fault, so that the rest is still kept."""
-    saved = {}
-    try:
-        for name, array in parts.supervisor.policy.save().items():
-            if array.dtype.hasobject or not array.dtype.itemsize:
-                parts.supervisor.fault(f"{name} is not saved, because it is not an array of numbers")
-            else:
-                saved[_POLICY + name] = copied(np.asarray(array))
-    except FAULTS as error:
-        parts.supervisor.fault(f"save raised {error!r}")
-    return {name: copied(array) for name, array in _own_arrays(parts).items()} | saved
+    """Copies. It raises if the policy's state cannot be kept, so that the last good record stays."""
+    arrays = _own_arrays(parts) | {_POLICY + name: array for name, array in parts.supervisor.policy.save().items()}
+    for name, array in arrays.items():
+        if array.dtype.hasobject or not array.dtype.itemsize:
+            raise InvalidArgument(f"uplink state: {name!r} holds Python objects; start its name with _ to leave it out")
+    return {name: copied(np.asarray(array)) for name, array in arrays.items()}
 
 
 def stored_ues(arrays: Mapping[str, NDArray[Any]]) -> UeReports:

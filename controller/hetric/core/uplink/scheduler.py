@@ -80,8 +80,6 @@ class UplinkScheduler:
     def feedback(self, feedback: UplinkFeedback) -> Disposition:
         self.settle()
         check_feedback((feedback,))
-        if self._sequencer.slot is None:
-            return self._counts.add_feedback(Disposition.UNKNOWN_SLOT)
         return self._matcher.take(feedback)
 
     def settle(self) -> None:

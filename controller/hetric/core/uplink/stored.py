@@ -1,4 +1,4 @@
-"""Fits stored arrays to the ones that this version keeps, by name, so that a new column or array needs no new format."""
+"""Fits stored arrays to those of this version by name, so that a new column or array needs no new format."""
 
 from collections.abc import Mapping
 from typing import Any

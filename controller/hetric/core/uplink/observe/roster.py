@@ -75,9 +75,8 @@ class Roster:
     def following(self, ues: UeReports, count: int) -> tuple[Roster, RosterChange | None]:
         """This roster and no change, if the report lists the same UEs in the same order. Otherwise its successor."""
         ues.check()
-        return (
-            (self, None) if (ues.ue_id.tobytes(), ues.cell.tobytes()) == self._listing else self.succeeded(ues, count)
-        )
+        same = (ues.ue_id.tobytes(), ues.cell.tobytes()) == self._listing
+        return (self, None) if same else self.succeeded(ues, count)
 
     def succeeded(self, ues: UeReports, count: int) -> tuple[Roster, RosterChange]:
         """The roster that a report describes, in a network of `count` cells. A UE that changes cell starts afresh."""
