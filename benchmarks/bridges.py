@@ -17,8 +17,9 @@ import zmq
 from hetric import Controller
 from hetric.bridges.config import EdgericConfig, Ratios, Slice, SrsranConfig
 from hetric.bridges.edgeric.bridge import EdgericBridge
-from hetric.bridges.edgeric.frames import MESSAGES, Dialect
+from hetric.bridges.edgeric.frames import Dialect
 from hetric.bridges.edgeric.link import ZmqLink
+from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame
 from hetric.bridges.run import BridgeRun, session_factory
 from hetric.core.uplink.scheduler import warm_up
 from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario
@@ -92,7 +93,7 @@ def _answer(kind: str, frames_address: str, weights_address: str) -> None:
 def _busy_frames() -> list:
     """Frames of the emulated gNB in which all four UEs have data both ways, and the downlink is alive."""
     gnb = EdgericGnb(EmulatedCell(gnb_scenario().updated(changes=[{"slot": 0, "load_factor": 8}]), downlink_load=20))
-    return [MESSAGES["ForkFrame"].FromString(gnb.step()) for _ in range(6000)][4000:]
+    return [ForkFrame.FromString(gnb.step()) for _ in range(6000)][4000:]
 
 
 class _Peer:

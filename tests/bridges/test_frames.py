@@ -67,7 +67,7 @@ def test_message_names_do_not_clash_with_a_users_own_stubs():
 from google.protobuf import descriptor_pb2, descriptor_pool
 from hetric.bridges.edgeric import frames
 file = descriptor_pb2.FileDescriptorProto(name="edgeric.proto")
-for name in ("Metrics", "UeMetrics", "TtiMetrics", "SchedulingWeights", *frames.MESSAGES):
+for name in ("Metrics", "UeMetrics", "TtiMetrics", "SchedulingWeights", "ForkFrame"):
     file.message_type.add(name=name)
 descriptor_pool.Default().Add(file)
 assert descriptor_pool.Default().FindMessageTypeByName("Metrics")

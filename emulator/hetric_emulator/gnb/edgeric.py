@@ -3,10 +3,12 @@
 import math
 from collections import deque
 from contextlib import suppress
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from hetric.bridges.edgeric.frames import FRESH_SLOTS, MESSAGES, Dialect
+from hetric.bridges.edgeric.frames import FRESH_SLOTS, Dialect
+from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame, ForkWeights, V2Frame, V2Weights
 from hetric_emulator.gnb.cell import Blocks, EmulatedCell, Served, share_equally
 
 SATURATED_BYTES = 2**24
@@ -45,7 +47,7 @@ class EdgericGnb:
             if self.dialect is Dialect.V2:
                 self._read_v2(data)
             elif data is not None:
-                message = MESSAGES["ForkWeights"].FromString(data)
+                message = ForkWeights.FromString(data)
                 self._weights, self._weights_index = {ue.rnti: ue.weight for ue in message.weights}, message.index
         fresh = self.dialect is Dialect.V2 or 0 <= self.cell.slot_index - self._weights_index < FRESH_SLOTS
         return self._weights if fresh and not self.cell.faults.ignore_control else {}
@@ -55,7 +57,7 @@ class EdgericGnb:
         if data is None:
             self._weights = {}
             return
-        pairs = MESSAGES["V2Weights"].FromString(data).pairs
+        pairs = V2Weights.FromString(data).pairs
         listed = dict(zip(pairs[::2], pairs[1::2], strict=False))
         total = sum(listed.values())
         merged = self._weights | listed
@@ -84,7 +86,7 @@ class EdgericGnb:
 
     def _frame(self, served: Served, done: Served) -> bytes:
         cell, fork = self.cell, self.dialect is Dialect.FORK
-        message = MESSAGES["ForkFrame" if fork else "V2Frame"](index=cell.slot_index)
+        message: Any = (ForkFrame if fork else V2Frame)(index=cell.slot_index)
         if fork:
             message.time_us = round(cell.unix_time_s * 1e6)
         # v2 gathers its UEs while it schedules the downlink, so other slots list none.
