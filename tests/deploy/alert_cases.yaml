@@ -132,7 +132,7 @@ tests:
           - {labels: '{alertname="HetricInputStopped",network="silent"}', value: 1}
           - {labels: '{alertname="HetricInputStopped",network="silent-market"}', value: 1}
       - expr: *firing
-        eval_time: 61m
+        eval_time: 62m
         exp_samples: []
 
   - name: the fallback

@@ -44,3 +44,20 @@ def test_a_release_alerts_on_its_own_pods_at_its_own_thresholds(tmp_path):
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rules), encoding="utf-8")
     (tmp_path / "case.yaml").write_text(yaml.safe_dump({"rule_files": ["rules.yaml"], "tests": [case]}), "utf-8")
     promtool("test", "rules", tmp_path / "case.yaml")
+
+
+def test_stopped_input_fires_for_an_hour_past_any_threshold(tmp_path):
+    series = 'hetric_uplink_idle_seconds{namespace="ran",service="hetric"}'
+    query = 'count(ALERTS{alertname="HetricInputStopped"}) or vector(0)'
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": series, "values": "0+60x130"}],
+        "promql_expr_test": [
+            {"expr": query, "eval_time": f"{minute}m", "exp_samples": [{"labels": "{}", "value": firing}]}
+            for minute, firing in ((66, 0), (67, 1), (126, 1), (127, 0))
+        ],
+    }
+    rules = rendered_rules(thresholds={"HetricInputStopped": 4000})
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rules), encoding="utf-8")
+    (tmp_path / "case.yaml").write_text(yaml.safe_dump({"rule_files": ["rules.yaml"], "tests": [case]}), "utf-8")
+    promtool("test", "rules", tmp_path / "case.yaml")

@@ -77,10 +77,12 @@ groups:
 
       - alert: HetricInputStopped
         expr: |
-          (hetric_uplink_idle_seconds < 3600)
+          hetric_uplink_idle_seconds
             > 120 # threshold
-          or (hetric_pricing_idle_seconds < 3600)
+            < 3600 + 120 # threshold
+          or hetric_pricing_idle_seconds
             > 120 # threshold
+            < 3600 + 120 # threshold
         labels: {severity: info}
         annotations:
           summary: Network {{ $labels.network }} has sent no slot for {{ $value | humanizeDuration }}.
