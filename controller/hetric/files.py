@@ -61,9 +61,10 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 class Document:
     """A YAML mapping that remembers where its values stand. The top-level keys of `data` are in lower case."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        """With `content`, the path only names it in messages."""
         self.path, self._values = path, 0
-        content = read_bytes(path, MAX_FILE_BYTES)
+        content = read_bytes(path, MAX_FILE_BYTES) if content is None else content
         try:
             self._root = self._compose(content)
             self._check(self._root, 0)

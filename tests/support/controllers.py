@@ -46,11 +46,15 @@ def client(server):
             connected.delete(info.name)
 
 
-@pytest.fixture(params=["in process", "unary", "streamed"])
+@pytest.fixture(params=["in process", "unary", "streamed", "local"])
 def controller(request):
     if request.param == "in process":
         return hetric.Controller()
     client = request.getfixturevalue("client")
+    if request.param == "local":
+        local = hetric.Client(f"local:{request.getfixturevalue('server').socket}")
+        request.addfinalizer(local.close)
+        return local
     client.uplink = partial(client.uplink, stream=request.param == "streamed")
     return client
 

@@ -38,6 +38,7 @@ class Server:
 
     def start(self):
         command = [*HETRIC, "serve", "--listen", self.address, "--state-dir", self.state_dir, *self.arguments]
+        command += ["--socket", f"{self._sockets}/local"]
         if self.metrics_address:
             command += ["--metrics-listen", self.metrics_address]
         with self.log_path.open("wb") as log:
@@ -49,6 +50,7 @@ class Server:
                 raise RuntimeError(f"the server did not start:\n{self.log_path.read_text()}")
             time.sleep(0.02)
         self.address, self.metrics_address = ready[0]["listen"], ready[0]["metrics"]
+        self.socket = ready[0]["socket"]
         return self
 
     def events(self, starting=""):

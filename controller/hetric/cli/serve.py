@@ -44,6 +44,13 @@ def _limit(text: str, most: int) -> Any:
 def serve(
     config: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A network's file. Repeatable.")] = None,
     listen: Annotated[str, typer.Option(metavar="ADDR", help="host:port or unix:PATH.")] = DEFAULT_ADDRESS,
+    socket: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", envvar="HETRIC_SOCKET", help="The local socket.", show_default="/tmp/hetric-UID/PORT.sock"
+        ),
+    ] = None,
+    no_socket: Annotated[bool, typer.Option("--no-socket", help="Serve gRPC alone.")] = False,
     metrics_listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics.")] = None,
     state_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where state is kept.", show_default="$XDG_STATE_HOME/hetric")
@@ -72,6 +79,7 @@ def serve(
     # Imports make many objects and no garbage, so collecting meanwhile would only slow the start.
     gc.disable()
     from hetric.cli.network_files import read_networks
+    from hetric.server.local import LocalServer
     from hetric.server.server import Server
     from hetric.service.recording import Recorder
     from hetric.service.store import default_state_dir
@@ -89,6 +97,7 @@ def serve(
     os.umask(0o077)
     with json_lines(log_level), ExitStack() as stack:
         server = stack.enter_context(Server(listen, security))
+        local = stack.enter_context(LocalServer(socket)) if socket and not no_socket else None
         kernels.choose_cache(state_dir)
         recorder = stack.enter_context(Recorder(record, max_record_mib * 2**20)) if record else None
         controller = stack.enter_context(
@@ -108,9 +117,11 @@ def serve(
         servicer = Servicer(controller, max_streams, _share_interpreter)
         metrics = metrics_at and _serve_metrics(controller, servicer, metrics_at, stack)
         address = server.start(servicer, max_streams)
+        if not no_socket and (local := local or LocalServer.beside(address)):
+            stack.enter_context(local).start(controller, servicer, max_streams)
         if insecure and not security.keeps_strangers_out:
             log(logging.WARNING, "insecure: anyone who can reach this address can steer the radio")
-        log(logging.INFO, "ready", listen=address, metrics=metrics, state_dir=state_dir)
+        log(logging.INFO, "ready", listen=address, socket=local and local.path, metrics=metrics, state_dir=state_dir)
         _checkpoint_until(stopped, controller, checkpoint_s)
         log(logging.INFO, "stopping")
 

@@ -8,6 +8,7 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from hetric.client.local import LocalChannel, LocalUplink
 from hetric.client.stream import StreamedUplink
 from hetric.core import snapshot
 from hetric.core.config import ConfigLike, network_config, network_name
@@ -51,6 +52,8 @@ def _file(given: File, variable: str) -> Path | None:
 class Client(ControllerApi):
     """Talks to `hetric serve` at `host:port` or `unix:PATH`. `ControllerApi` describes the calls.
 
+    On the server's own machine, `local:` or `local:PATH` takes the faster local transport, which needs no secrets.
+
     `ca_file` turns TLS on. `server_name` is the name in the server's certificate, if the address has another. What
     is not given is read from HETRIC_TOKEN_FILE, HETRIC_CA_FILE, HETRIC_CERT_FILE, HETRIC_KEY_FILE and
     HETRIC_SERVER_NAME. `timeout_s` bounds each unary call that has no deadline of its own.
@@ -67,8 +70,13 @@ class Client(ControllerApi):
         server_name: str | None = None,
         timeout_s: float = 60.0,
     ) -> None:
-        parse_address(address)
         self.address, self._timeout_s, self._closed = address, timeout_s, False
+        self._channel: Any
+        if address.startswith("local:"):
+            self._channel, self._metadata = LocalChannel(address.removeprefix("local:")), None
+            self._stub = ControllerServiceStub(self._channel)
+            return
+        parse_address(address)
         token, ca = _file(token_file, "HETRIC_TOKEN_FILE"), _file(ca_file, "HETRIC_CA_FILE")
         self._metadata = (("authorization", f"Bearer {auth.read_token(token)}"),) if token else None
         identity = auth.read_identity(_file(cert_file, "HETRIC_CERT_FILE"), _file(key_file, "HETRIC_KEY_FILE"))
@@ -144,6 +152,8 @@ class Client(ControllerApi):
 
     def uplink(self, name: str, *, take_over: bool = False, stream: bool = True) -> UplinkSession:
         """With `stream`, slots go over one ScheduleStream, at about half the round trip of unary calls."""
+        if stream and isinstance(self._channel, LocalChannel):
+            return LocalUplink(self, name, take_over, self._channel)
         if stream:
             return StreamedUplink(self, name, take_over, self._open_stream, self.address)
         return LeasedUplink(self, name, take_over)

@@ -51,7 +51,7 @@ class Servicer(ControllerServiceServicer):
         with self._lock:
             return self._open_streams, dict(self._refusals)
 
-    def _refusal(self, error: Exception, context: Context) -> HetricError:
+    def refusal(self, error: Exception, context: Context) -> HetricError:
         """Counts and logs it. What is not a refusal is a bug, whose details are for the log and not for the caller."""
         known = isinstance(error, HetricError)
         refusal = error if isinstance(error, HetricError) else HetricError("the controller failed; see its log")
@@ -63,10 +63,10 @@ class Servicer(ControllerServiceServicer):
     def abort(self, error: Exception, context: Context) -> NoReturn:
         if isinstance(error, grpc.RpcError):
             raise error  # The caller has gone.
-        context.abort(*statuses.status(self._refusal(error, context)))
+        context.abort(*statuses.status(self.refusal(error, context)))
 
     @contextmanager
-    def _stream(self, context: Context) -> Iterator[None]:
+    def stream(self, context: Context) -> Iterator[None]:
         """Each open stream holds a thread, so their number stays below the pool's."""
         with self._lock:
             self._open_streams += 1
@@ -93,7 +93,7 @@ class Servicer(ControllerServiceServicer):
     def ScheduleStream(
         self, request_iterator: Iterator[pb.ScheduleStreamRequest], context: Context
     ) -> Iterator[pb.ScheduleStreamResponse]:
-        with self._stream(context):
+        with self.stream(context):
             reply = pb.ScheduleStreamResponse()
             for message in request_iterator:
                 request = message.request
@@ -102,7 +102,7 @@ class Servicer(ControllerServiceServicer):
                     report = codec.slot_report(request)
                     codec.put_grants(reply.response, report.slot, self._controller.schedule(lease, report))
                 except Exception as error:
-                    reply.error.CopyFrom(statuses.slot_error(request.slot, self._refusal(error, context)))
+                    reply.error.CopyFrom(statuses.slot_error(request.slot, self.refusal(error, context)))
                 yield reply
                 # A local client is often woken on this very core. Step aside, so that it need not wait for learning.
                 if self._open_streams <= _FEW_STREAMS:
@@ -177,14 +177,14 @@ class Servicer(ControllerServiceServicer):
         return response
 
     def ExportNetwork(self, request: pb.ExportNetworkRequest, context: Context) -> Iterator[pb.ExportNetworkResponse]:
-        with self._stream(context):
+        with self.stream(context):
             for piece in admin_codec.pieces(self._controller.export_network(request.name)):
                 yield pb.ExportNetworkResponse(piece=piece)
 
     def ImportNetwork(
         self, request_iterator: Iterator[pb.ImportNetworkRequest], context: Context
     ) -> pb.ImportNetworkResponse:
-        with self._stream(context):
+        with self.stream(context):
             first = next(request_iterator, pb.ImportNetworkRequest())
             snapshot.check_size(first.total_bytes)
             data = bytearray(first.piece)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from hetric.core import limits
-from hetric.core.config import NetworkConfig
+from hetric.core.config import NetworkConfig, network_config
 from hetric.core.errors import Conflict, Damaged, HetricError, InvalidArgument, LimitExceeded, NotFound, Unavailable
 from hetric.core.leases import LeaseTable
 from hetric.core.network import Network, carried_over, discarded, fits
@@ -142,6 +142,18 @@ class Catalog:
                 self._redeclare(replace(self.hosts[name].snapshot(), file_etag=file_etag), config)
             elif network.config != config:
                 log(logging.WARNING, "file is unchanged, so the later change to the network stands", network=name)
+
+    def describe(self, name: str, described: NetworkConfig) -> None:
+        with self._lock:
+            if name not in self.hosts and name not in self.unreadable:
+                self._install(Snapshot(name, described))
+                return
+            host = self.find(name)
+            settings = host.network.config.model_dump(mode="json")
+            for key, value in described.model_dump(mode="json", exclude_unset=True).items():
+                settings[key] = (settings[key] or {}) | value if isinstance(value, dict) else value
+            if (config := network_config(settings)) != host.network.config:
+                self._redeclare(host.snapshot(), config)
 
     def _redeclare(self, current: Snapshot, config: NetworkConfig) -> None:
         lost = discarded(current, config)

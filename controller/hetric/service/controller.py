@@ -49,6 +49,13 @@ class Controller(ControllerApi):
         """
         self._catalog.declare(network_name(name), network_config(config))
 
+    def describe(self, name: str, config: ConfigLike) -> None:
+        """Create a network, or set the keys that `config` gives and leave the rest, as a base station's own start does.
+
+        Learning that cannot go on is shelved, as under `declare`.
+        """
+        self._catalog.describe(network_name(name), network_config(config))
+
     def get(self, name: str) -> NetworkInfo:
         return self._catalog.find(name).info()
 
