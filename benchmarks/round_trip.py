@@ -1,15 +1,12 @@
 """Times a decision through every interface, beside a bare grpcio echo that takes the same messages.
 
-Usage: python benchmarks/round_trip.py [--seed N] [--slots N] [stream] [cpp] [unary] [pricing] [embedded]
+Usage: python benchmarks/round_trip.py [--seed N] [--slots N] [local] [stream] [cpp] [unary] [pricing] [embedded]
 
 The `cpp` table needs `make -C examples/cpp round-trips`.
 """
 
 import argparse
 import gc
-import json
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +18,7 @@ from typing import Any
 import grpc
 import numpy as np
 import workloads
-from servers import echo_server, hetric_server
+from servers import CPP_TIMER, Running, echo_server, hetric_server, scraping, time_from_cpp
 from tables import row
 
 import hetric
@@ -34,14 +31,6 @@ from hetric_emulator.world.scenario import UplinkScenario
 
 PACE_S = 1e-3
 WARM_UP, BLOCK = 500, 50
-CPP_TIMER = Path(__file__).parents[1] / "examples/cpp/build/round-trips"
-SCRAPER = """
-import sys, time, urllib.request
-opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-while True:
-    opener.open(sys.argv[1]).read()
-    time.sleep(1)
-"""
 
 Call = Callable[[Any], object]
 
@@ -81,9 +70,9 @@ def compare(label: str, echo: np.ndarray, ours: np.ndarray) -> None:
 
 
 class Bench:
-    def __init__(self, folder: Path, address: str, echo_address: str, seed: int, slots: int) -> None:
-        self.folder, self.addresses, self.seed, self.slots = folder, (echo_address, address), seed, WARM_UP + slots
-        self.client = hetric.Client(address)
+    def __init__(self, server: Running, echo_address: str, seed: int, slots: int) -> None:
+        self.addresses, self.seed, self.slots = (echo_address, server.address), seed, WARM_UP + slots
+        self.client, self.local_client = hetric.Client(server.address), hetric.Client(f"local:{server.socket}")
         self.stubs = [ControllerServiceStub(grpc.insecure_channel(each)) for each in self.addresses]
 
     @contextmanager
@@ -95,30 +84,32 @@ class Bench:
     @contextmanager
     def requests(self, scenario: UplinkScenario) -> Iterator[list[pb.ScheduleStreamRequest]]:
         with self.lease(scenario.network(), Loop.UPLINK) as lease:
-            requests = [pb.ScheduleStreamRequest() for _ in range(self.slots)]
-            for request, report in zip(requests, workloads.reports(scenario, self.slots), strict=True):
-                codec.put_slot_report(request.request, lease, report)
-            yield requests
+            yield workloads.requests(lease, workloads.reports(scenario, self.slots))
 
     def stream(self) -> None:
         for label, scenario in workloads.sizes(self.seed).items():
             with self.requests(scenario) as requests, stream(self.stubs[0]) as echo, stream(self.stubs[1]) as ours:
                 compare(f"Stream, Python client, {label}", *paced((echo, requests), (ours, requests)))
 
+    def local(self) -> None:
+        """Unlike the echo's lane, this one includes the client's work to write each request and read its reply."""
+        for label, scenario in workloads.sizes(self.seed).items():
+            reports = workloads.reports(scenario, self.slots)
+            self.client.configure("timed", scenario.network())
+            with self.local_client.uplink("timed") as session, stream(self.stubs[0]) as echo:
+                lanes = ((echo, workloads.requests("lease", reports)), (session.submit, reports))
+                compare(f"Local, Python client, {label}", *paced(*lanes))
+            self.client.delete("timed")
+
     def cpp(self) -> None:
         if not CPP_TIMER.exists():
             return
-        path = self.folder / "requests"
         for label, scenario in workloads.sizes(self.seed).items():
             with self.requests(scenario) as requests:
                 times: list[list[float]] = [[], []]
                 for first in range(0, self.slots, WARM_UP):
-                    frames = (request.SerializeToString() for request in requests[first : first + WARM_UP])
-                    path.write_bytes(b"".join(len(frame).to_bytes(4, "little") + frame for frame in frames))
                     for address, spent in zip(self.addresses, times, strict=True):
-                        timed = json.loads(subprocess.check_output([CPP_TIMER, address, path, str(PACE_S * 1e3)]))
-                        assert not timed["refused"]
-                        spent += timed["round_trips_us"][1:]  # The first of each block opens the stream.
+                        spent += time_from_cpp(address, requests[first : first + WARM_UP], PACE_S)
                 compare(f"Stream, C++ client, {label}", *(np.array(spent[WARM_UP:]) for spent in times))
 
     def unary(self) -> None:
@@ -155,7 +146,7 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["stream", "cpp", "unary", "pricing", "embedded"])
+    parser.add_argument("tables", nargs="*", default=["local", "stream", "cpp", "unary", "pricing", "embedded"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--slots", type=int, default=3000)
     options = parser.parse_args()
@@ -163,15 +154,12 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         hetric_server(Path(folder), "--checkpoint-s", "1") as server,
         echo_server(Path(folder)) as echo,
-        subprocess.Popen([sys.executable, "-c", SCRAPER, f"http://{server.metrics}/metrics"]) as scraper,
+        scraping(server),
     ):
-        try:
-            bench = Bench(Path(folder), server.address, echo.address, options.seed, options.slots)
-            row("Interface", "Echo, µs", "hetric, µs", "Ratio of medians", "Of 99th percentiles", "Over 1 ms")
-            for table in options.tables:
-                getattr(bench, table)()
-        finally:
-            scraper.terminate()
+        bench = Bench(server, echo.address, options.seed, options.slots)
+        row("Interface", "Echo, µs", "hetric, µs", "Ratio of medians", "Of 99th percentiles", "Over 1 ms")
+        for table in options.tables:
+            getattr(bench, table)()
 
 
 if __name__ == "__main__":

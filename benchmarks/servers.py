@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +15,20 @@ import grpc
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1 import controller_pb2_grpc as services
 
+CPP_TIMER = Path(__file__).parents[1] / "examples/cpp/build/round-trips"
+SCRAPER = """
+import sys, time, urllib.request
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+while True:
+    opener.open(sys.argv[1]).read()
+    time.sleep(1)
+"""
+
 
 class Running(NamedTuple):
     address: str
     metrics: str
+    socket: str
     pid: int
 
 
@@ -26,7 +37,7 @@ def _started(*command: str) -> Iterator[Running]:
     with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True) as process:
         try:
             ready = next(event for event in map(json.loads, process.stderr or ()) if event["event"] == "ready")
-            yield Running(ready["listen"], ready.get("metrics", ""), process.pid)
+            yield Running(ready["listen"], ready.get("metrics", ""), ready.get("socket", ""), process.pid)
         finally:
             process.terminate()
 
@@ -34,11 +45,32 @@ def _started(*command: str) -> Iterator[Running]:
 def hetric_server(folder: Path, *options: str) -> Any:
     """With its defaults, state and metrics."""
     places = ("--listen", f"unix:{folder}/hetric", "--state-dir", f"{folder}/state", "--metrics-listen", "127.0.0.1:0")
-    return _started("-m", "hetric", "serve", *places, *options)
+    return _started("-m", "hetric", "serve", *places, "--socket", f"{folder}/local", *options)
 
 
 def echo_server(folder: Path) -> Any:
     return _started(__file__, f"unix:{folder}/echo")
+
+
+@contextmanager
+def scraping(server: Running) -> Iterator[None]:
+    """Reads the server's metrics every second."""
+    with subprocess.Popen([sys.executable, "-c", SCRAPER, f"http://{server.metrics}/metrics"]) as scraper:
+        try:
+            yield
+        finally:
+            scraper.terminate()
+
+
+def time_from_cpp(address: str, requests: Iterable[pb.ScheduleStreamRequest], pace_s: float) -> list[float]:
+    """Microseconds for each request on a stream from C++, but for the first, which opens the stream."""
+    with tempfile.NamedTemporaryFile() as file:
+        for request in requests:
+            file.write(request.ByteSize().to_bytes(4, "little") + request.SerializeToString())
+        file.flush()
+        timed = json.loads(subprocess.check_output([CPP_TIMER, address, file.name, str(pace_s * 1e3)]))
+    assert not timed["refused"]
+    return timed["round_trips_us"][1:]
 
 
 class Echo(services.ControllerServiceServicer):

@@ -11,6 +11,8 @@ from hetric.core.pricing.reports import Offer, PricingFeedback, StationReport
 from hetric.core.schema import parse
 from hetric.core.uplink.reports import SlotReport
 from hetric.core.uplink.scheduler import UplinkScheduler
+from hetric.v1 import controller_pb2 as pb
+from hetric.wire import codec
 from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.pricing.run import play
 from hetric_emulator.world.scenario import UplinkScenario
@@ -53,6 +55,13 @@ def reports(scenario: UplinkScenario, slots: int) -> list[SlotReport]:
         recorded.append(copy.deepcopy(report))
         radio.apply(scheduler.schedule(report))
     return recorded
+
+
+def requests(lease: str, recorded: Sequence[SlotReport]) -> list[pb.ScheduleStreamRequest]:
+    messages = [pb.ScheduleStreamRequest() for _ in recorded]
+    for message, report in zip(messages, recorded, strict=True):
+        codec.put_slot_report(message.request, lease, report)
+    return messages
 
 
 def pricing_reports(stations: int, seed: int, slots: int) -> tuple[NetworkConfig, list[PricingFeedback]]:
