@@ -7,7 +7,7 @@ import pytest
 
 import hetric
 from hetric_emulator.cells.paper.radio import EmulatedRadio
-from hetric_emulator.cells.paper.run import run_uplink
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.scenarios import load_scenario
 from support.emulator_command import run_json
 from support.server import Server, wait_until

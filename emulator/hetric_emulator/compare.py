@@ -12,13 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hetric.core.errors import InvalidArgument, LimitExceeded
+from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.experiments.figures import figure_text
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.runs import Progress, Result, Scenario, run_many
+from hetric_emulator.world.nr import RIVALS
 from hetric_emulator.world.scenario import Change
 
 MAX_RUNS = 100_000
 UPLINK_POLICIES = ("lookahead", "olius", "backpressure", "proportional-fair", "max-rate", "round-robin")
+NR_POLICIES = ("lookahead", *RIVALS)
 PRICING_POLICIES = ("forecast", "ihql", "hql")
 
 
@@ -37,6 +40,18 @@ UPLINK_MEASURES = (
     Measure("drop_rate", "drops, %", 100),
     Measure("mean_power_mw", "power, mW"),
 )
+NR_MEASURES = (
+    *UPLINK_MEASURES[:2],
+    Measure("late_share", "late, %", 100),
+    Measure("satisfied_share", "UEs satisfied, %", 100),
+    Measure("drop_rate", "drops, %", 100),
+    Measure("throughput_mbps", "Mb/s"),
+    Measure("padding_share", "padding, %", 100),
+    Measure("grants_per_s", "grants a second"),
+)
+"""Also those of each class, in either kind of cell."""
+HEALTH_MEASURES = (Measure("starved_ues", "starved UEs"), Measure("policy_faults", "policy faults"))
+"""Tables show these only where one is not 0."""
 PRICING_MEASURES = (
     Measure("deviation", "revenue astray, slots"),
     Measure("settled_slot", "settled at slot"),
@@ -82,11 +97,16 @@ class Entry:
     seeds: list[int]
     results: list[Result]
 
-    def values(self, key: str) -> list[float]:
-        return [math.nan if (value := result.summary()[key]) is None else float(value) for result in self.results]
+    def values(self, key: str, flow_class: str | None = None) -> list[float]:
+        """A figure of each run, or of one class in it."""
+        figures = [
+            result.classes[flow_class] if flow_class and isinstance(result, UplinkResult) else result.summary()
+            for result in self.results
+        ]
+        return [math.nan if each[key] is None else float(each[key]) for each in figures]
 
-    def estimate(self, key: str) -> Estimate:
-        return Estimate.of(self.values(key))
+    def estimate(self, key: str, flow_class: str | None = None) -> Estimate:
+        return Estimate.of(self.values(key, flow_class))
 
 
 @dataclass(frozen=True)
@@ -98,7 +118,14 @@ class Comparison:
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        return PRICING_MEASURES if isinstance(self.scenario, PricingScenario) else UPLINK_MEASURES
+        if isinstance(self.scenario, PricingScenario):
+            return PRICING_MEASURES
+        return (*(UPLINK_MEASURES if self.scenario.nr is None else NR_MEASURES), *HEALTH_MEASURES)
+
+    @property
+    def classes(self) -> list[str]:
+        first = self.entries[0].results[0]
+        return list(first.classes) if isinstance(first, UplinkResult) else []
 
     def difference(self, entry: Entry) -> Estimate:
         """In the first measure, from the first policy, seed by seed: luck that both share cancels out."""
@@ -112,13 +139,25 @@ class Comparison:
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """A header and rows, as text."""
-        header = ["policy", *(measure.label for measure in self.measures)]
-        rows = [[e.policy, *(e.estimate(m.key).text(m.scale) for m in self.measures)] for e in self.entries]
+        shown = [
+            m for m in self.measures if m not in HEALTH_MEASURES or any(any(e.values(m.key)) for e in self.entries)
+        ]
+        header = ["policy", *(measure.label for measure in shown)]
+        rows = [[e.policy, *(e.estimate(m.key).text(m.scale) for m in shown)] for e in self.entries]
         if len(self.entries) > 1 and len(self.entries[0].seeds) > 1:
             header.insert(2, "difference")
             for row, entry in zip(rows, self.entries, strict=True):
                 row.insert(2, "" if entry is self.entries[0] else self.difference(entry).text())
         return header, rows
+
+    def class_table(self) -> tuple[list[str], list[list[str]]]:
+        """A row for each class under each policy."""
+        rows = [
+            [name, entry.policy, *(entry.estimate(m.key, name).text(m.scale) for m in NR_MEASURES)]
+            for name in self.classes
+            for entry in self.entries
+        ]
+        return ["class", "policy", *(measure.label for measure in NR_MEASURES)], rows
 
     def records(self) -> list[dict[str, Any]]:
         """A flat record for each policy."""
@@ -168,7 +207,9 @@ class Experiment:
 
 
 def _usual_policies(scenario: Scenario) -> tuple[str, ...]:
-    return PRICING_POLICIES if isinstance(scenario, PricingScenario) else UPLINK_POLICIES
+    if isinstance(scenario, PricingScenario):
+        return PRICING_POLICIES
+    return UPLINK_POLICIES if scenario.nr is None else NR_POLICIES
 
 
 def at_load(scenario: Scenario, factor: float) -> Scenario:

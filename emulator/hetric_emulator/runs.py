@@ -11,8 +11,8 @@ from importlib import import_module
 
 from hetric.core.errors import Unavailable
 from hetric.service.api import ControllerApi
-from hetric_emulator.cells.paper.run import run_uplink
 from hetric_emulator.cells.result import UplinkResult
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.pricing.result import PricingResult
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.pricing.scenario import PricingScenario

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 import hetric
-from hetric_emulator.cells.paper.run import run_uplink
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.scenarios import load_scenario
 from support.chart import CHART, rendered_rules

@@ -55,6 +55,8 @@ def compare(
     else:
         for comparison in comparisons:
             print_table(comparison.title(), *comparison.table())
+            if len(comparison.classes) > 1:
+                print_table("By class", *comparison.class_table(), text_columns=2)
     if csv:
         csv.write_text(csv_text(records), encoding="utf-8", newline="")
     if charts:

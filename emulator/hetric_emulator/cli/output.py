@@ -63,6 +63,11 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     console.print(table)
 
 
+def print_records(title: str, records: Sequence[Mapping[str, Any]], text_columns: int = 1) -> None:
+    """A row for each record, under the same names as in its JSON form."""
+    print_table(title, list(records[0]), ([*map(figure_text, record.values())] for record in records), text_columns)
+
+
 @contextmanager
 def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with how much is done. Draws nothing unless standard error is a terminal."""

@@ -6,7 +6,7 @@ from typer import Option
 
 from hetric.core.errors import InvalidArgument
 from hetric_emulator.cli.options import Address, Json, Network, Policy, Scenario, Seed, Slots, controller_at
-from hetric_emulator.cli.output import json_text, print_fields, print_table, progress_bar
+from hetric_emulator.cli.output import json_text, print_fields, print_records, print_table, progress_bar
 
 
 def run(
@@ -24,10 +24,11 @@ def run(
     shadow: Annotated[
         bool, Option("--shadow", help="Uplink: ask the controller, but apply the fallback rule.")
     ] = False,
+    by_ue: Annotated[bool, Option("--by-ue", help="Uplink: add a row for each flow of each UE.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run an uplink or pricing scenario, and print what it measured."""
-    from hetric_emulator.cells.paper.run import run_uplink
+    from hetric_emulator.cells.run import run_uplink
     from hetric_emulator.pricing.run import run_pricing
     from hetric_emulator.pricing.scenario import PricingScenario
     from hetric_emulator.scenarios import load_scenario
@@ -41,7 +42,7 @@ def run(
         if isinstance(chosen, PricingScenario):
             summary = run_pricing(chosen, controller, network=network, paced=paced, progress=progress).summary()
         else:
-            summary = run_uplink(
+            result = run_uplink(
                 chosen,
                 controller,
                 network=network,
@@ -50,11 +51,17 @@ def run(
                 deadline_ms=deadline_ms,
                 shadow=shadow,
                 progress=progress,
-            ).summary()
+            )
+            summary = result.summary() | {"ues": result.ues}
     if as_json:
         print(json_text(summary))
-    else:
-        print_fields(summary)
+        return
+    classes, ues = summary.pop("classes", {}), summary.pop("ues", [])
+    print_fields(summary)
+    if len(classes) > 1:
+        print_records("\nBy class", [{"class": name} | figures for name, figures in classes.items()])
+    if by_ue and ues:
+        print_records("\nBy UE", ues, text_columns=2)
 
 
 def scenarios(as_json: Json = False) -> None:

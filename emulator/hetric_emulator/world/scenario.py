@@ -1,55 +1,25 @@
 """What an uplink scenario file can say."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from hetric.core import limits
 from hetric.core.config import NetworkConfig
 from hetric.core.schema import Model, Name, parse
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.policy_names import policy_name
-from hetric_emulator.world.traces.options import ChannelColumns, PacketColumns
+from hetric_emulator.world.flows import Flow
+from hetric_emulator.world.nr import RIVALS, NrCell, with_preset
+from hetric_emulator.world.traces.options import ChannelColumns
+from hetric_emulator.world.units import Chance, Decibels, FileName, Milliseconds
 
 MAX_SLOTS = 10**9
+MAX_FLOWS = 4 * limits.MAX_UES
 
-Chance = Annotated[float, Field(ge=0, le=1)]
-Decibels = Annotated[float, Field(ge=-200, le=200)]
 Metres = Annotated[float, Field(ge=-1e6, le=1e6)]
-Milliseconds = Annotated[float, Field(gt=0, le=1e9)]
 Lateness = Annotated[int, Field(ge=0, le=1000)]
-FileName = Annotated[str, Field(min_length=1, max_length=4096)]
-
-
-class PoissonTraffic(Model):
-    """Independent arrivals in each slot."""
-
-    kind: Literal["poisson"] = "poisson"
-    packets_per_slot: float = Field(default=5, ge=0, le=1e5)
-    """The mean for each UE."""
-    packet_bytes: int = Field(default=0, ge=0, le=10_000_000)
-    """0 takes the network's packet size, or 1000 for a byte stream."""
-
-
-class BurstyTraffic(PoissonTraffic):
-    """Poisson arrivals during bursts and none between. `packets_per_slot` is the mean over both."""
-
-    kind: Literal["bursty"] = "bursty"  # type: ignore[assignment]
-    on_ms: Milliseconds = 50
-    """Mean length of a burst. Lengths are geometric."""
-    off_ms: Milliseconds = 200
-    """Mean length of a silence."""
-
-
-class TraceTraffic(PacketColumns):
-    """A recording's uplink packets, again and again. A group's UEs start at evenly spaced points in it."""
-
-    kind: Literal["trace"] = "trace"
-    file: FileName
-    """Relative to the scenario file."""
-    speed: float = Field(default=1, ge=1e-3, le=1e6)
-    """Plays the recording this many times faster."""
 
 
 class ModelChannel(Model):
@@ -70,11 +40,35 @@ class GeometricChannel(Model):
     """Inner radius of the ring."""
     max_distance_m: float = Field(default=100, gt=0, le=1e6)
     """Outer radius of the ring."""
+    speed_mps: float = Field(default=0, ge=0, le=1000)
+    """Each UE moves outwards or inwards at this speed, and turns round at the ring's edges."""
 
     @model_validator(mode="after")
     def _is_a_ring(self) -> Self:
         if self.min_distance_m > self.max_distance_m:
             raise ValueError("min_distance_m is more than max_distance_m")
+        return self
+
+
+class SlowChannel(Model):
+    """A mean SNR for each UE, drawn from the seed, with slow log-normal fading around it. An NR cell's default."""
+
+    kind: Literal["slow"] = "slow"
+    min_snr_db: Decibels = 12
+    """The lowest mean."""
+    max_snr_db: Decibels = 24
+    """The highest mean."""
+    deviation_db: float = Field(default=2, ge=0, le=50)
+    """Of the fading."""
+    coherence_ms: Milliseconds = 200
+    """The time in which the fading's correlation falls to 1/e."""
+    gain_db: Decibels = 0
+    """Added to the mean."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min_snr_db > self.max_snr_db:
+            raise ValueError("min_snr_db is more than max_snr_db")
         return self
 
 
@@ -88,21 +82,40 @@ class TraceChannel(ChannelColumns):
     """Added to the recording."""
 
 
-class UeGroup(Model):
-    """UEs that are alike."""
+class UeGroup(Flow):
+    """UEs that are alike. The first five keys describe each one's main flow."""
 
     cell: Name | None = None
     """The cell's name. Needed when there are several."""
     count: int = Field(default=1, ge=1, le=limits.MAX_UES)
     """How many."""
-    traffic: PoissonTraffic | BurstyTraffic | TraceTraffic = PoissonTraffic()
-    """What arrives at each."""
-    channel: ModelChannel | GeometricChannel | TraceChannel = ModelChannel()
+    more_flows: tuple[Flow, ...] = Field(default=(), max_length=15)
+    """What each sends besides."""
+    channel: ModelChannel | GeometricChannel | SlowChannel | TraceChannel = ModelChannel()
     """What its cell hears of each."""
     weight: float = Field(default=1, gt=0, le=1e6)
     """How much its delay counts for the policy. Results are not weighted."""
     block_error_rate: Chance | None = None
     """In place of the one under `faults`. 1 is a UE whose grants deliver nothing."""
+    max_blocks: int | None = Field(default=None, ge=1, le=limits.MAX_RESOURCE_BLOCKS)
+    """NR: the most resource blocks that its power can fill."""
+
+    @property
+    def flows(self) -> tuple[Flow, ...]:
+        return (self, *self.more_flows)
+
+
+class FlowSet(NamedTuple):
+    """One flow of each UE of a group. Flows are numbered by group, then by place in the group, then by UE."""
+
+    flow: Flow
+    first_flow: int
+    first_ue: int
+    ues: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_flow, self.first_flow + self.ues)
 
 
 class Radio(Model):
@@ -181,6 +194,8 @@ class UplinkScenario(Model):
     """Left out of delay, drops and power. At most half of a run is."""
     uplink: UplinkConfig = UplinkConfig()
     """The network's configuration."""
+    nr: NrCell | None = None
+    """Makes the cell a 5G one, whose buffers are hidden. `nr: {}` is enough."""
     ues: tuple[UeGroup, ...] = Field(min_length=1, max_length=limits.MAX_UES)
     """Groups of UEs."""
     radio: Radio = Radio()
@@ -190,7 +205,23 @@ class UplinkScenario(Model):
     changes: tuple[Change, ...] = Field(default=(), max_length=1000)
     """Shifts in load and backhaul during the run."""
     fallback_policy: Name = "equal-share"
-    """Serves the slots that the controller does not."""
+    """Serves the slots that the controller does not. In an NR cell the default is `stock`."""
+    keep_records: bool = False
+    """Keep every packet in the result, and every grant of an NR cell."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, data: Any) -> Any:
+        return with_preset(data) if isinstance(data, dict) and data.get("nr") is not None else data
+
+    @field_validator("uplink", mode="wrap")
+    @classmethod
+    def _allow_rivals(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """The emulator runs some policies that a controller does not know."""
+        policy = str(given.get("policy")).lower() if isinstance(given, dict) else None
+        if policy not in RIVALS:
+            return validate(given)
+        return validate(given | {"policy": "equal-share"}).model_copy(update={"policy": policy})
 
     @model_validator(mode="after")
     def _cells_exist(self) -> Self:
@@ -201,17 +232,46 @@ class UplinkScenario(Model):
                 raise ValueError(f"{field}: should be one of {', '.join(names)}, got {name!r}")
         if sum(group.count for group in self.ues) > limits.MAX_UES:
             raise ValueError(f"ues: the groups add up to more than the limit of {limits.MAX_UES}")
+        if sum(group.count * len(group.flows) for group in self.ues) > MAX_FLOWS:
+            raise ValueError(f"ues: the flows add up to more than the limit of {MAX_FLOWS}")
         try:
-            policy_name(self.fallback_policy)
+            if self.fallback_policy.lower() not in RIVALS:
+                policy_name(self.fallback_policy)
         except ValueError as error:
             raise ValueError(f"fallback_policy: {error}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _fits_its_cell(self) -> Self:
+        if self.nr is not None:
+            self.nr.check(self.uplink)
+            for key, value in self.faults:
+                if key != "block_error_rate" and value != Faults.model_fields[key].default:
+                    raise ValueError(f"faults.{key}: is not for an NR cell, whose reports follow its `nr` section")
+            return self
+        for key, policy in (("uplink.policy", self.uplink.policy), ("fallback_policy", self.fallback_policy)):
+            if policy.lower() in RIVALS:
+                raise ValueError(f"{key}: {policy!r} needs an NR cell, and the scenario has no `nr` section")
+        needs_nr = {
+            "uplink.tdd_pattern": set(self.uplink.tdd_pattern) != {"U"},
+            "uplink.request_period_ms": self.uplink.request_period_ms,
+        }
+        for at, group in enumerate(self.ues):
+            needs_nr[f"ues[{at}].max_blocks"] = group.max_blocks
+            needs_nr[f"ues[{at}].buffer"] = any(flow.buffer for flow in group.flows)
+            needs_nr[f"ues[{at}].guaranteed_kbps"] = any(flow.guaranteed_kbps for flow in group.flows)
+        for key in filter(needs_nr.get, needs_nr):
+            raise ValueError(f"{key}: needs an NR cell; add `nr: {{}}` to the scenario")
         return self
 
     def network(self) -> NetworkConfig:
         return NetworkConfig(seed=self.seed, uplink=self.uplink)
 
     def fallback(self) -> UplinkConfig:
-        return self.uplink.model_copy(update={"policy": policy_name(self.fallback_policy), "local_detection": True})
+        name = self.fallback_policy.lower()
+        return self.uplink.model_copy(
+            update={"policy": name if name in RIVALS else policy_name(name), "local_detection": True}
+        )
 
     def override(self, policy: str | None = None, seed: int | None = None, slots: int | None = None) -> Self:
         """A validated copy with these changed."""
@@ -222,13 +282,14 @@ class UplinkScenario(Model):
         """A validated copy. A mapping changes only its own keys of a section: `updated(uplink={"lspi": False})`."""
         data = self.model_dump()
         for key, value in changes.items():
-            data[key] = data[key] | value if isinstance(value, dict) and key in data else value
+            data[key] = data[key] | value if isinstance(value, dict) and data.get(key) else value
         return parse(type(self), data)
 
     def found_in(self, path: Path) -> Self:
         """A copy that is named after its file, unless it has a name, and that finds its traces from anywhere."""
         groups = [group.model_dump() for group in self.ues]
-        for part in (group[key] for group in groups for key in ("traffic", "channel") if "file" in group[key]):
+        parts = [flow["traffic"] for group in groups for flow in (group, *group["more_flows"])]
+        for part in (part for part in parts + [group["channel"] for group in groups] if "file" in part):
             part["file"] = str(path.absolute().parent / Path(part["file"]).expanduser())
         name = self.name if "name" in self.model_fields_set else path.stem[: limits.MAX_NAME_CHARS]
         return self.updated(name=name, ues=groups)
@@ -237,3 +298,12 @@ class UplinkScenario(Model):
         """Each group after its cell's position, in the order that the emulator numbers UEs."""
         names = [cell.name for cell in self.uplink.cells]
         return sorted(((names.index(g.cell) if g.cell else 0, g) for g in self.ues), key=lambda pair: pair[0])
+
+    def flow_sets(self) -> list[FlowSet]:
+        sets, first_flow, first_ue = [], 0, 0
+        for _, group in self.groups_by_cell():
+            for flow in group.flows:
+                sets.append(FlowSet(flow, first_flow, first_ue, group.count))
+                first_flow += group.count
+            first_ue += group.count
+        return sets

@@ -10,7 +10,7 @@ from hetric.core.schema import parse
 from hetric.core.uplink.scheduler import UplinkScheduler
 from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.cells.paper.reporting import BUFFER_LEVELS
-from hetric_emulator.cells.paper.run import run_uplink
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.scenarios import load_scenario
 from hetric_emulator.world.channels import Channels
 from hetric_emulator.world.scenario import UplinkScenario

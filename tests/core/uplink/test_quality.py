@@ -8,7 +8,7 @@ from statistics import mean
 
 import pytest
 
-from hetric_emulator.cells.paper.run import run_uplink
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.scenarios import load_scenario
 from hetric_emulator.world.generate import random_network, scaled
 

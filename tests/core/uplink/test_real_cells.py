@@ -9,7 +9,7 @@ import hetric
 from hetric import Disposition, SlotReport, UeReports, UplinkConfig, UplinkFeedback
 from hetric.core.uplink.scheduler import UplinkScheduler
 from hetric_emulator.cells.paper.radio import EmulatedRadio
-from hetric_emulator.cells.paper.run import run_uplink
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.scenarios import load_scenario
 from support.calls import outcome
 

@@ -1,6 +1,5 @@
 """Emulated base stations: a RadioNetwork on packet queues and fading channels."""
 
-import time
 from functools import cached_property
 
 import numpy as np
@@ -12,17 +11,19 @@ from hetric.core.uplink.link import set_backhaul
 from hetric.core.uplink.records import CELL, UE, Table, backhaul_rates, radio_of
 from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
 from hetric.core.uplink.scheduler import UplinkScheduler
+from hetric_emulator.cells.meters import Meter, grown_pool
+from hetric_emulator.cells.pacing import Pace
 from hetric_emulator.cells.paper.granting import take_grants, take_turns
+from hetric_emulator.cells.paper.queues import BATCH, QUEUE, collect, count_queued, discard_queue, play_slot
 from hetric_emulator.cells.paper.reporting import Reporter, Truth
-from hetric_emulator.cells.queues import BATCH, DELAY_BINS, QUEUE, TALLY, collect, discard_queue, play_slot
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.world.channels import Channels
+from hetric_emulator.world.flows import FullTraffic
 from hetric_emulator.world.scenario import UplinkScenario
 from hetric_emulator.world.traffic import Traffic
 
 DRAWS_PER_BLOCK = 40_000
 MIN_BLOCK_SLOTS, MAX_BLOCK_SLOTS = 4, 1024
-WINDOWS = 440
 
 
 @kernel
@@ -35,10 +36,10 @@ class EmulatedRadio:
     """Random draws depend on the scenario alone, never on the grants. With `paced`, a slot takes its real time."""
 
     def __init__(self, scenario: UplinkScenario, *, paced: bool = False) -> None:
-        self.scenario, self._paced = scenario, paced
+        self.scenario, self._pace = scenario, Pace(scenario.uplink.slot_ms) if paced else None
         self.slot = 0
         """Radio slots played."""
-        self._decision, self._started_s = 0, 0.0
+        self._decision = 0
         traffic_rng, channel_rng, report_rng, self._error_rng, self._churn_rng = np.random.default_rng(
             scenario.seed
         ).spawn(5)
@@ -52,12 +53,8 @@ class EmulatedRadio:
         edges = np.searchsorted(queues["cell"], np.arange(len(network.cells) + 1))
         self._cells["first"], self._cells["stop"] = edges[:-1], edges[1:]
         self._cross = np.zeros(((queues["cell"] == network.macro).sum(), len(network.cells)))
-        self._pool, self._tally = np.zeros(0, BATCH), np.zeros(1, TALLY)
-        self._tally["warmup_slots"] = min(scenario.warmup_slots, scenario.slots // 2)
-        self._tally["window_slots"] = window = -(-scenario.slots // WINDOWS)
-        self._histogram, self._windows = np.zeros((DELAY_BINS, 2)), np.zeros((-(-scenario.slots // window), 2))
+        self._pool, self._meter = np.zeros(0, BATCH), Meter(scenario)
         changes = sorted(scenario.changes, key=lambda change: change.slot)
-        self._loads = [(c.slot, c.load_factor) for c in changes if c.load_factor is not None]
         self._backhauls = {0: 1.0} | {c.slot: c.backhaul_factor for c in changes if c.backhaul_factor is not None}
         self._block_slots = min(max(DRAWS_PER_BLOCK // self._channels.links, MIN_BLOCK_SLOTS), MAX_BLOCK_SLOTS)
         self._backlog, self._backhaul_backlog = collect(self._radio, self._cells, queues)[5:]
@@ -66,7 +63,7 @@ class EmulatedRadio:
     def observe(self) -> SlotReport | None:
         if self.slot >= self.scenario.slots:
             return None
-        behind_ms = self._keep_pace() if self._paced else 0.0
+        behind_ms = self._pace.wait(self.slot) if self._pace else 0.0
         at, reporter = self.slot % self._block_slots, self._reporter
         ues = reporter.ues(Truth(self._backlog, self._block[0][at], self._block[1][at]))
         feedback = reporter.feedback_due(self._decision)
@@ -86,7 +83,7 @@ class EmulatedRadio:
             if slots > 1:
                 take_turns(radio, cells, ues, queues)
             play_slot(
-                *(radio, cells, ues, self._cross, queues, self._pool, self._tally, self._histogram, self._windows),
+                *(radio, cells, ues, self._cross, queues, self._pool, self._meter.meters),
                 *(self.slot % self._block_slots, *self._block),
             )
             self.slot += 1
@@ -105,19 +102,13 @@ class EmulatedRadio:
     def result(self) -> UplinkResult:
         """Of the slots played so far."""
         sources = self._traffic.sources + self._channels.sources
-        return UplinkResult.of(self.scenario, self._tally[0], self._queues, self._histogram, self._windows, sources)
+        meters = self._meter.copy()
+        count_queued(self._queues, self._pool, meters)
+        return UplinkResult.of(self.scenario, meters, sources)
 
     @cached_property
     def _own_scheduler(self) -> UplinkScheduler:
         return UplinkScheduler(self.scenario.fallback(), self.scenario.seed)
-
-    def _keep_pace(self) -> float:
-        """Wait until the slot is due. Returns how many milliseconds ago that was."""
-        if self._decision < 2:  # The first slot loads kernels, which a radio would not wait for.
-            self._started_s = time.perf_counter() - self.slot * self.scenario.uplink.slot_ms / 1e3
-        early_s = self._started_s + self.slot * self.scenario.uplink.slot_ms / 1e3 - time.perf_counter()
-        time.sleep(max(early_s, 0))
-        return max(-early_s, 0) * 1e3
 
     def _prepare_slot(self) -> None:
         if self.slot in self._backhauls:
@@ -125,18 +116,13 @@ class EmulatedRadio:
         if self.slot % self._block_slots:
             return
         slots = self._block_slots
-        load = np.ones(slots)
-        for first, factor in self._loads:
-            load[max(first - self.slot, 0) :] = factor
-        arrivals = self._traffic.draw(self.slot, load)
+        arrivals = self._traffic.draw(self.slot, slots)
         errors = self._error_rng.random((slots * self._queues["error_rate"].any(), len(self._queues)), np.float32)
-        edges = np.searchsorted(arrivals[:, 0], np.arange(slots + 1))
+        edges = np.searchsorted(arrivals["time"], self.slot + np.arange(slots + 1))
         self._block = (*self._channels.draw(self.slot, slots), errors, arrivals, edges)
-        old, needed = len(self._pool), int(self._tally["batches"][0]) + len(arrivals)
-        if needed > old:
-            self._pool = np.concatenate((self._pool, np.zeros(2 * needed - old, BATCH)), dtype=BATCH)
-            self._pool["next"][old:] = np.append(np.arange(old + 1, 2 * needed), self._tally["free"])
-            self._tally["free"] = old
+        # A full buffer adds a batch at the start, and another behind each batch of a flow that shares it.
+        self._pool = grown_pool(self._pool, self._meter.meters.tallies, 2 * len(arrivals) + 2 * len(self._queues))
+        self._meter.make_room(len(self._pool) + len(arrivals) + slots * len(self._queues))
 
     def _churn(self) -> None:
         faults, queues, elapsed_ms = self.scenario.faults, self._queues, self.scenario.uplink.decision_ms
@@ -145,7 +131,7 @@ class EmulatedRadio:
         changed = moves | (renaming < elapsed_ms / (faults.id_change_ms or np.inf))
         if changed.any():
             for row in np.flatnonzero(moves & queues["attached"]).tolist():
-                discard_queue(queues, row, self._pool, self._tally)
+                discard_queue(queues, row, self._pool, self._meter.meters)
             queues["attached"] ^= moves
             queues["id"][changed] += len(queues)
             self._reporter.note_attached()
@@ -158,4 +144,10 @@ def _new_queues(scenario: UplinkScenario) -> Table:
     queues["id"], queues["cell"], queues["attached"] = np.arange(len(queues)) + 1, np.repeat(cells, counts), True
     rates = [usual if group.block_error_rate is None else group.block_error_rate for group in groups]
     queues["error_rate"] = np.repeat(rates, counts)
+    for flow, first_flow, first_ue, count in reversed(scenario.flow_sets()):
+        rows, numbers = queues[first_ue : first_ue + count], first_flow + np.arange(count)
+        rows["main_flow"] = numbers
+        if isinstance(flow.traffic, FullTraffic):
+            wanted_bytes = max(flow.traffic.backlog_bytes, scenario.uplink.packet_bytes)
+            rows["full_flow"], rows["full_bytes"] = numbers, min(wanted_bytes, scenario.uplink.buffer_bytes)
     return queues

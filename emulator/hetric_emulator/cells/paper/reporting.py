@@ -7,17 +7,16 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hetric.core.radio.tables import SHORT_BSR_BYTES
 from hetric.core.uplink.records import Table
 from hetric.core.uplink.reports import UeReports, UplinkFeedback
 from hetric_emulator.world.scenario import UplinkScenario
 
-
-def _levels(steps: int) -> NDArray[np.uint32]:
-    """3GPP's tables rise geometrically from 10 to 150,000 bytes."""
-    return np.append(0, np.ceil(np.geomspace(10, 150_000, steps).round(6))).astype(np.uint32)
-
-
-BUFFER_LEVELS = {"lte": _levels(62), "nr-short": _levels(30)}
+# LTE's table rises geometrically from 10 to 150,000 bytes.
+BUFFER_LEVELS = {
+    "lte": np.append(0, np.ceil(np.geomspace(10, 150_000, 62).round(6))).astype(np.uint32),
+    "nr-short": SHORT_BSR_BYTES.astype(np.uint32),
+}
 
 
 class Truth(NamedTuple):

@@ -1,7 +1,5 @@
 """The UEs' packet queues and the backhauls: one radio slot of service and arrivals, with every packet's delay."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,12 +14,9 @@ from hetric.core.uplink.link import (
     spread_interference,
 )
 from hetric.core.uplink.records import Table, layout
+from hetric_emulator.cells.meters import Meters, count_arrival, count_bytes, count_drop, count_packets, count_waiting
 
-BINS_PER_E = 200
-DELAY_BINS = 21 * BINS_PER_E
-"""Delays in slots fall in logarithmic bins, each 0.5% wide."""
-
-BATCH = layout(("arrived", "i8"), ("packet_bytes", "i8"), ("left_bytes", "i8"), ("next", "i8"))
+BATCH = layout(("arrived", "i8"), ("flow", "i8"), ("packet_bytes", "i8"), ("left_bytes", "i8"), ("next", "i8"))
 """Like packets that arrived together. Batches are linked into one list per UE, and a list of free ones."""
 
 QUEUE = layout(
@@ -37,32 +32,12 @@ QUEUE = layout(
     ("dropped_bytes", "i8"),
     ("packets", "i8"),
     ("delay_slots", "f8"),
-    ("measured_packets", "i8"),  # this and the next: since the warm-up
-    ("measured_delay_slots", "f8"),
+    ("main_flow", "i8"),
+    ("full_flow", "i8"),  # the flow that keeps the queue at `full_bytes`, if that is above 0
+    ("full_bytes", "i8"),
     ("waited", "i8"),
     ("attached", "?"),
     ("granted", "?"),  # since the last feedback
-)
-
-TALLY = layout(
-    ("slot", "i8"),
-    ("warmup_slots", "i8"),
-    ("window_slots", "i8"),
-    ("free", "i8"),
-    ("batches", "i8"),
-    ("arrived_bytes", "i8"),  # this and the next two: over the whole run
-    ("delivered_bytes", "i8"),
-    ("dropped_bytes", "i8"),
-    ("arrived_packets", "i8"),  # this and the rest: since the warm-up
-    ("dropped_packets", "i8"),
-    ("backlog_byte_slots", "f8"),
-    ("measured_bytes", "i8"),
-    ("power", "f8"),
-    ("pico_grants", "i8"),
-    ("joint_grants", "i8"),
-    ("longest_wait", "i8"),
-    ("at_level", "i8", 32),  # grants at each power level
-    ("idle_cells", "i8"),
 )
 
 
@@ -82,68 +57,64 @@ def _take_head(queue: Record, pool: Table, tally: Record, most_bytes: int) -> tu
 
 
 @inner
-def _send(
-    queue: Record,
-    pool: Table,
-    tally: Record,
-    capacity: int,
-    backhaul_wait: float,
-    histogram: NDArray[np.float64],
-    windows: NDArray[np.float64],
-) -> None:
-    """A packet's delay is the slots from its arrival to the sending of its last byte, and its wait on the backhaul."""
+def _send(queue: Record, pool: Table, meters: Meters, capacity: int, backhaul_wait: float) -> int:
+    """Returns the capacity left. A packet's delay is the slots until its last byte is sent, and the backhaul's wait."""
+    tally = meters.tallies[0]
     while capacity and queue.bytes:
-        delay = tally.slot - pool[queue.head].arrived + backhaul_wait
+        batch = pool[queue.head]
         sent, packets = _take_head(queue, pool, tally, capacity)
         capacity -= sent
-        tally.delivered_bytes += sent
         queue.delivered_bytes += sent
-        queue.packets += packets
-        queue.delay_slots += packets * delay
-        window = min(tally.slot // tally.window_slots, len(windows) - 1)
-        windows[window, 0] += packets
-        windows[window, 1] += packets * delay
-        if tally.slot >= tally.warmup_slots:
-            tally.measured_bytes += sent
-            queue.measured_packets += packets
-            queue.measured_delay_slots += packets * delay
-            column = min(int(math.log(delay) * BINS_PER_E), DELAY_BINS - 1)
-            histogram[column, 0] += packets
-            histogram[column, 1] += packets * delay
+        count_bytes(meters, batch.flow, sent)
+        if not meters.flows[batch.flow].endless:
+            delay = tally.slot - batch.arrived + backhaul_wait
+            queue.packets += packets
+            queue.delay_slots += packets * delay
+            count_packets(meters, batch.flow, packets, batch.packet_bytes, batch.arrived, delay)
+    return capacity
 
 
 @inner
-def _drop(queue: Record, tally: Record, dropped_bytes: int, packets: int) -> None:
-    queue.dropped_bytes += dropped_bytes
-    tally.dropped_bytes += dropped_bytes
-    tally.dropped_packets += packets * (tally.slot >= tally.warmup_slots)
-
-
-@inner
-def _arrive(radio: Record, queue: Record, pool: Table, tally: Record, packet_bytes: int, packets: int) -> None:
-    fitting = min(packets, (int(radio.buffer_bytes) - queue.bytes) // packet_bytes)
-    tally.arrived_bytes += packets * packet_bytes
-    tally.arrived_packets += packets * (tally.slot >= tally.warmup_slots)
-    _drop(queue, tally, (packets - fitting) * packet_bytes, packets - fitting)
-    if fitting:
+def _arrive(radio: Record, queue: Record, pool: Table, meters: Meters, flow: int, size: int, packets: int) -> None:
+    tally, fitting = meters.tallies[0], min(packets, (int(radio.buffer_bytes) - queue.bytes) // size)
+    count_arrival(meters, flow, packets, packets * size)
+    queue.dropped_bytes += (packets - fitting) * size
+    count_drop(meters, flow, packets - fitting, (packets - fitting) * size, tally.slot)
+    if fitting and queue.bytes and meters.flows[flow].endless and pool[queue.tail].flow == flow:
+        pool[queue.tail].left_bytes += fitting * size
+    elif fitting:
         index = tally.free
         batch = pool[index]
         tally.free = batch.next
         tally.batches += 1
-        batch.arrived, batch.packet_bytes, batch.left_bytes = tally.slot, packet_bytes, fitting * packet_bytes
+        batch.arrived, batch.flow, batch.packet_bytes, batch.left_bytes = tally.slot, flow, size, fitting * size
         if queue.bytes:
             pool[queue.tail].next = index
         else:
             queue.head = index
         queue.tail = index
-        queue.bytes += batch.left_bytes
+    queue.bytes += fitting * size
 
 
 @kernel
-def discard_queue(queues: Table, row: int, pool: Table, tallies: Table) -> None:
-    while queues[row].bytes:
-        dropped_bytes, packets = _take_head(queues[row], pool, tallies[0], queues[row].bytes)
-        _drop(queues[row], tallies[0], dropped_bytes, packets)
+def discard_queue(queues: Table, row: int, pool: Table, meters: Meters) -> None:
+    queue = queues[row]
+    while queue.bytes:
+        batch = pool[queue.head]
+        dropped_bytes, packets = _take_head(queue, pool, meters.tallies[0], queue.bytes)
+        queue.dropped_bytes += dropped_bytes
+        count_drop(meters, batch.flow, packets, dropped_bytes, batch.arrived)
+
+
+@kernel
+def count_queued(queues: Table, pool: Table, meters: Meters) -> None:
+    for queue in queues:
+        index, left = queue.head, queue.bytes
+        while left:
+            batch = pool[index]
+            packets = -(-batch.left_bytes // batch.packet_bytes)
+            count_waiting(meters, batch.flow, packets, batch.left_bytes, batch.arrived)
+            index, left = batch.next, left - batch.left_bytes
 
 
 @kernel
@@ -154,18 +125,16 @@ def play_slot(
     cross: NDArray[np.float64],
     queues: Table,
     pool: Table,
-    tallies: Table,
-    histogram: NDArray[np.float64],
-    windows: NDArray[np.float64],
+    meters: Meters,
     at: int,
     snr_db: NDArray[np.float32],
     cross_db: NDArray[np.float32],
     error_draws: NDArray[np.float32],
-    arrivals: NDArray[np.int64],
+    arrivals: Table,
     arrival_edges: NDArray[np.int64],
 ) -> None:
     """Carry out the grants in `ues` on the true channels of row `at`. Then that row's packets arrive."""
-    radio, tally = radios[0], tallies[0]
+    radio, tally = radios[0], meters.tallies[0]
     measuring = tally.slot >= tally.warmup_slots
     for row in range(len(ues)):
         if ues[row].blocks:
@@ -194,14 +163,23 @@ def play_slot(
                 tally.at_level[ue.level] += 1
                 tally.pico_grants += index != radio.macro
                 tally.joint_grants += joint
+                meters.flows[queue.main_flow].grants += 1
             if not len(error_draws) or error_draws[at, row] >= queue.error_rate:
                 capacity = capacity_bytes(radio, ue, ue.level, ue.blocks, attenuation_in(cell, joint))
-                _send(queue, pool, tally, int(capacity), joint * cell.joint_wait, histogram, windows)
+                unused = _send(queue, pool, meters, int(capacity), joint * cell.joint_wait)
+                if measuring and unused:
+                    meters.flows[queue.main_flow].padding_blocks += ue.blocks * unused / int(capacity)
+        tally.blocks += radio.blocks * measuring
         tally.idle_cells += idle and measuring
         set_backhaul(radio, cell, backhaul_after(radio, cell), cell.backhaul_rate)
-    for event in range(arrival_edges[at], arrival_edges[at + 1]):
-        if queues[arrivals[event, 1]].attached:
-            _arrive(radio, queues[arrivals[event, 1]], pool, tally, max(arrivals[event, 2], 1), arrivals[event, 3])
+    for event in arrivals[arrival_edges[at] : arrival_edges[at + 1]]:
+        queue = queues[meters.flows[event.flow].ue]
+        if queue.attached:
+            _arrive(radio, queue, pool, meters, event.flow, max(event.bytes, 1), event.packets)
+    for queue in queues:
+        if queue.attached and queue.bytes < queue.full_bytes:
+            size = int(radio.packet_bytes)
+            _arrive(radio, queue, pool, meters, queue.full_flow, size, (queue.full_bytes - queue.bytes) // size)
     tally.slot += 1
 
 

@@ -2,19 +2,27 @@
 
 import dataclasses
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from hetric.client.client import Client
-from hetric.core.errors import NotFound
+from hetric.core.errors import HetricError, InvalidArgument, NotFound
 from hetric.loop import ControlLoop
 from hetric.service.api import ControllerApi, UplinkSession
 from hetric.service.controller import Controller
+from hetric_emulator.cells.nr.radio import NrRadio
+from hetric_emulator.cells.nr.rival_runs import run_rival
 from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.connect import emulated_network
+from hetric_emulator.world.nr import RIVALS
 from hetric_emulator.world.scenario import UplinkScenario
 
 PROGRESS_DECISIONS = 50
+
+
+def radio_for(scenario: UplinkScenario, *, paced: bool = False) -> EmulatedRadio | NrRadio:
+    """The scenario's cell, for a caller that drives it slot by slot."""
+    return (EmulatedRadio if scenario.nr is None else NrRadio)(scenario, paced=paced)
 
 
 def run_uplink(
@@ -33,7 +41,14 @@ def run_uplink(
     In lockstep the radio waits for every decision. `paced` runs in real time, with a deadline of one decision unless
     `deadline_ms` is given; with a deadline, the scenario's fallback policy serves the slots that miss it.
     """
-    radio = EmulatedRadio(scenario, paced=paced)
+    if scenario.uplink.policy in RIVALS:
+        if network or paced or deadline_ms or shadow:
+            raise InvalidArgument(
+                f"policy: {scenario.uplink.policy!r} runs inside the emulated cell, so it takes no network, pace, "
+                "deadline or shadow"
+            )
+        return run_rival(scenario, progress)
+    radio = radio_for(scenario, paced=paced)
     deadline_ms = deadline_ms or (scenario.uplink.decision_ms if paced else None)
     with ExitStack() as stack:
         api = controller or stack.enter_context(Controller())
@@ -46,7 +61,9 @@ def run_uplink(
                 api.configure(name, scenario.network())
             return api.uplink(name, stream=stream) if isinstance(api, Client) else api.uplink(name)
 
-        fallback = scenario.fallback() if deadline_ms or shadow else None
+        # An NR cell runs its own fallback, and says what it applied.
+        fallback = scenario.fallback() if (deadline_ms or shadow) and scenario.nr is None else None
+        faults_before = _policy_faults(api, name)[0]
         loop = ControlLoop(
             radio, connect, deadline_s=deadline_ms and deadline_ms / 1e3, fallback=fallback, shadow=shadow
         )
@@ -55,6 +72,9 @@ def run_uplink(
                 if progress and (loop.counts.slots % PROGRESS_DECISIONS == 0 or radio.slot >= scenario.slots):
                     progress(radio.slot)
         result = radio.result()
+        with suppress(*[HetricError] if deadline_ms else []):  # With a deadline, the run outlives its server.
+            faults, result.last_fault = _policy_faults(api, name)
+            result.figures["policy_faults"] = max(faults - faults_before, 0)
         result.loop = dataclasses.asdict(loop.counts)
         if not deadline_ms:
             del result.loop["input_age_ms"]  # It means nothing in lockstep, and would make equal runs differ.
@@ -63,3 +83,8 @@ def run_uplink(
                 update={"uplink": scenario.uplink.model_copy(update={"policy": steering.policy})}
             )
     return result
+
+
+def _policy_faults(api: ControllerApi, name: str) -> tuple[int, str]:
+    status = api.get(name).uplink
+    return (status.policy_faults, status.last_fault) if status else (0, "")

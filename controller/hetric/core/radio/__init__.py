@@ -1,0 +1,1 @@
+"""What a grant carries, and when."""

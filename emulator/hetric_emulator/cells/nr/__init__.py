@@ -1,0 +1,1 @@
+"""A 5G cell, whose scheduler hears only scheduling requests, buffer reports and decoded blocks."""
