@@ -12,7 +12,7 @@ import pytest
 from hetric_emulator.experiments.settling import settling_slots
 from hetric_emulator.runs import run_scenario
 from hetric_emulator.scenarios import load_scenario
-from support.emulator_command import emulator
+from support.emulator_command import emulator, run_json
 
 GATE = ("gate", "light", "--policy", "backpressure", "--slots", 400)
 
@@ -27,10 +27,39 @@ def test_thresholds_set_the_exit_code_and_the_junit_file(tmp_path):
 
 
 def test_what_could_not_be_measured_fails(tmp_path):
-    (tmp_path / "s.yaml").write_text("name: <&>\nslots: 20\nuplink: {policy: max-rate}\nues: [{block_error_rate: 1}]")
+    (tmp_path / "s.yaml").write_text("name: <&>\nslots: 20\nuplink: {policy: max-rate}\nues: [{traffic: {kind: full}}]")
     outcome = emulator("gate", tmp_path / "s.yaml", "--max-mean-delay-ms", 1e6, "--junit", tmp_path / "j.xml")
     assert (outcome.code, outcome.out) == (1, "FAIL  <&>  mean_delay_ms: nothing was measured\n")
     assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("name") == "<&>"
+
+
+def test_a_ue_that_never_delivers_fails_whatever_the_limits(tmp_path):
+    ues = "[{traffic: &t {packets_per_slot: 0.1}, count: 3}, {traffic: *t, block_error_rate: 1}]"
+    (tmp_path / "s.yaml").write_text(f"slots: 400\nuplink: {{policy: round-robin}}\nues: {ues}")
+    outcome = emulator("gate", tmp_path / "s.yaml", "--max-drop-rate", 1)
+    assert (outcome.code, outcome.out.splitlines()[1]) == (1, "FAIL  s  starved_ues: 1 is over the limit of 0")
+    # Its packets came evenly over 8 s and are all still there.
+    assert run_json("run", tmp_path / "s.yaml")["worst_ue_delay_ms"] == pytest.approx(4000, rel=0.25)
+    assert emulator("gate", tmp_path / "s.yaml", "--max-starved-ues", 1).code == 0
+    assert "starved UEs" in emulator("compare", tmp_path / "s.yaml", "--policy", "round-robin", "--seeds", 1).out
+
+
+def test_limits_hold_for_a_class_or_for_each_ue():
+    command = ("gate", "factory", "--policy", "genie", "--slots", 2000)
+    assert (
+        emulator(*command, "--limit", "control.max-late-share=0.05", "--limit", "bulk.min-throughput-mbps=20").code == 0
+    )
+    outcome = emulator(*command, "--limit", "bulk.min-throughput-mbps=30", "--each-ue")
+    assert outcome.code == 1
+    assert "bulk.throughput_mbps" in outcome.out
+    assert "under the limit of 30 (UE 2" in outcome.out
+    for limit, cause in (
+        ("contrl.max-late-share=0", "control"),
+        ("bulk.speed=1", "unknown key"),
+        ("5", "should be like"),
+    ):
+        outcome = emulator(*command, "--limit", limit)
+        assert (outcome.code, cause in outcome.err) == (2, True)
 
 
 def test_pricing_is_gated_on_settling():
