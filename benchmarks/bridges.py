@@ -20,7 +20,7 @@ from hetric.bridges.edgeric.bridge import EdgericBridge
 from hetric.bridges.edgeric.frames import Dialect
 from hetric.bridges.edgeric.link import ZmqLink
 from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame
-from hetric.bridges.run import BridgeRun, session_factory
+from hetric.bridges.run import BridgeRun
 from hetric.core.uplink.scheduler import warm_up
 from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario
 from hetric_emulator.gnb.edgeric import EdgericGnb
@@ -85,7 +85,7 @@ def _answer(kind: str, frames_address: str, weights_address: str) -> None:
                 link.send(data)
     config = EdgericConfig(pf_sched=kind == "uplink")
     warm_up([config.uplink()])
-    run = BridgeRun(EdgericBridge(config, link, steer=True), session_factory(Controller(), config))
+    run = BridgeRun(EdgericBridge(config, link, steer=True), Controller())
     gc.freeze()
     run.run()
 

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-import urllib.request
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -21,8 +20,8 @@ from hetric.bridges.edgeric import link as edgeric_link
 from hetric.cli.app import app
 from hetric.core.errors import Conflict, InvalidArgument, Unavailable
 from support.bridges import srsran_config
-from support.gnb_wire import captured, fork_frame, read_ratios, read_weights, srsran_report
-from support.server import HETRIC, Server, wait_until
+from support.gnb_wire import captured, fork_frame, read_weights, srsran_report
+from support.server import HETRIC
 
 RESTING = [(1, 0, 100), (2, 0, 100)]
 UNEQUAL = srsran_report({68: {"bsr": 10**6, "pusch_snr_db": 30}, 69: {"bsr": 0}})
@@ -177,36 +176,6 @@ def srsran_file(tmp_path):
     path = tmp_path / "gnb.yaml"
     path.write_text(srsran_config().model_dump_json())
     return path
-
-
-@pytest.mark.slow
-def test_srsran_ratios_come_back_after_a_kill_and_on_a_signal(srsran_file):
-    with websocket([UNEQUAL], repeat=True) as (address, heard):
-        command = ("bridge", "srsran", address, "--config", srsran_file, "--apply")
-        with started(*command):
-            wait_until(lambda: (1, 85, 100) in read_ratios(heard), 600)
-        with started(*command) as process:
-            wait_until(lambda: heard.count(heard[0]) == 2, 600)
-            del heard[: heard.index(heard[0], 1)]
-            wait_until(lambda: (1, 85, 100) in read_ratios(heard))
-            process.send_signal(signal.SIGTERM)
-            assert process.wait(60) == 0
-    assert read_ratios(heard)[:2] == read_ratios(heard)[-2:] == RESTING
-
-
-@pytest.mark.slow
-def test_srsran_rests_while_its_remote_controller_is_gone(tmp_path, srsran_file):
-    with Server(tmp_path) as server, websocket([UNEQUAL], repeat=True) as (address, heard):
-        options = ("--config", srsran_file, "--controller", server.address, "--metrics-listen", "127.0.0.1:0")
-        with started("bridge", "srsran", address, "--apply", *options) as process:
-            url = process.stderr.readline().split()[-1]
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            wait_until(lambda: read_ratios(heard)[-1:] == [(1, 85, 100)])
-            server.kill()
-            wait_until(lambda: b'trouble="no_controller"} 1.0' in opener.open(url).read())
-            assert read_ratios(heard)[-2:] == RESTING
-            server.start()
-            wait_until(lambda: b'slice_asked_ratio{network="gnb",slice="a"} 0.85' in opener.open(url).read())
 
 
 @pytest.mark.parametrize("apply", [False, pytest.param(True, marks=pytest.mark.slow)])

@@ -41,9 +41,7 @@ def steer(kind, cell, slots, apply=True, **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("kind", "direction"), [("srsran", "uplink"), ("uplink", "uplink"), ("downlink", "downlink"), ("v2", "downlink")]
-)
+@pytest.mark.parametrize(("kind", "direction"), [("uplink", "uplink"), ("downlink", "downlink"), ("v2", "downlink")])
 def test_steering_beats_equal_sharing(kind, direction):
     own, steered = (steer(kind, new_cell(frame_loss=0.04), 20_000, apply)[0].cell.summary() for apply in (False, True))
     assert steered[direction]["mean_delay_ms"] < 0.97 * own[direction]["mean_delay_ms"]
@@ -54,16 +52,7 @@ def test_steering_beats_equal_sharing(kind, direction):
         assert steered[each]["drop_rate"] == 0
 
 
-@pytest.mark.parametrize("kind", ["srsran", "uplink", "downlink", "v2"])
-@pytest.mark.parametrize("ignored", [False, True])
-def test_the_effect_tells_an_obedient_gnb_from_a_deaf_one(kind, ignored):
-    _, run = steer(kind, new_cell(load=4, downlink_load=8, ignore_control=ignored), 1500)
-    health = run.bridge.health
-    assert health.effect == pytest.approx(0 if ignored else 1, abs=0.15 if ignored else 0.5)
-    assert list(health.troubles) == [Trouble.NO_EFFECT] * ignored
-
-
-@pytest.mark.parametrize("kind", ["srsran", "uplink", "downlink", "v2"])
+@pytest.mark.parametrize("kind", ["uplink", "downlink", "v2"])
 def test_every_fault_at_once_is_ridden_out(kind):
     settings = {"other_ues": "b"} if kind == "srsran" else {}
     _, run = steer(kind, new_cell(load=2, **EVERY_FAULT), 2000, **settings)
@@ -72,17 +61,3 @@ def test_every_fault_at_once_is_ridden_out(kind):
     assert counts.lost > 0
     assert counts.commands > 20
     assert Trouble.DOWNLINK_STALLED not in run.bridge.health.troubles
-
-
-def test_wrongly_stating_pf_sched_costs_the_downlink_only_a_moment():
-    gnb, run = steer("downlink", new_cell(load=4, downlink_load=8), 1500, pf_sched=True)
-    untouched, _ = steer("downlink", new_cell(load=4, downlink_load=8), 1500, apply=False)
-    assert Trouble.DOWNLINK_STALLED in run.bridge.health.troubles
-    delivered, possible = (each.cell.summary()["downlink"]["delivered_bytes"] for each in (gnb, untouched))
-    assert delivered > 0.9 * possible
-
-
-def test_srsran_is_left_at_rest():
-    gnb, run = steer("srsran", new_cell(load=4), 400)
-    assert run.bridge.health.counts.commands > 4
-    assert gnb.ratios == {1: (0, 100), 2: (0, 100)}

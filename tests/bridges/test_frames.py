@@ -85,7 +85,7 @@ def test_every_srsran_frame_is_read_as_its_json_says(shared):
             expected = [
                 (u["rnti"], u["bsr"], u.get("pusch_snr_db", math.nan), u["ul_brate"], u["dl_brate"]) for u in listed
             ]
-            assert frame.cells == [(1, expected)]
+            assert ([cell.pci for cell in frame.cells], [ue[:5] for ue in frame.ues]) == ([1], expected)
         elif "cmd" in fields or "error" in fields:
             assert frame == (fields.get("cmd", ""), fields.get("error", ""))
         else:
@@ -107,7 +107,7 @@ def test_srsran_commands_match_those_that_the_gnb_obeyed(shared):
 def test_one_impossible_srsran_value_costs_only_itself():
     ue = {"bsr": -4, "pusch_snr_db": None, "ul_brate": 8000, "dl_brate": "fast", "cqi": -1}
     frame = srsran.read_frame(srsran_report({70: ue, 0: {}, True: {}}))
-    assert frame.cells == [(1, [(70, 0, math.nan, 8000, 0)])]
+    assert frame.ues == [srsran.Ue(70, 0, math.nan, 8000, 0)]
 
 
 @pytest.mark.parametrize("text", ["", "[]", b"\xff\xfe\xff", '{"cells": 3}', '{"cmd": 1}', "[" * 100_000, "9" * 5000])

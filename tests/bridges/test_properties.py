@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetric import Controller
-from hetric.bridges.config import EdgericConfig
-from hetric.bridges.run import BridgeRun, session_factory
+from hetric.bridges.run import BridgeRun
 from hetric.core.errors import Unavailable
 from hetric.core.uplink.reports import Grants
-from support.bridges import drive, scripted_edgeric, scripted_srsran, srsran_config
+from support.bridges import drive, scripted_edgeric, scripted_srsran
 from support.gnb_wire import FORK_MAC, V2_UE, fork_frame, read_ratios, read_weights, v2_frame
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -61,18 +60,19 @@ def test_edgeric_under_any_grants(frames, answers, pf_sched, steer):
     assert steer or not link.sent
 
 
-def run_in_loop(bridge, config):
+def run_in_loop(bridge):
     with Controller() as controller:
-        run = BridgeRun(bridge, session_factory(controller, config))
+        run = BridgeRun(bridge, controller)
         run.run()
         assert run.counts.refused == 0
-        assert controller.get(config.name).uplink.policy_faults == 0
+        assert not any(network.uplink.policy_faults for network in controller.networks())
 
 
 @given(edgeric_frames(), st.booleans())
 def test_edgeric_in_the_loop(frames, pf_sched):
     bridge, link = scripted_edgeric(frames, pf_sched=pf_sched)
-    run_in_loop(bridge, EdgericConfig(pf_sched=pf_sched))
+    bridge.survey = lambda: None
+    run_in_loop(bridge)
     check_weights(link, pf_sched)
 
 
@@ -97,35 +97,8 @@ SRSRAN_FRAMES = st.lists(
 )
 
 
-def guarded_config():
-    settings = srsran_config().model_dump()
-    settings["slices"][0].update(floor=25, resting={"min": 5, "max": 60})
-    settings["slices"][1].update(resting={"min": 30, "max": 100})
-    return srsran_config(slices=settings["slices"])
-
-
-def check_ratios(link):
-    resting = {1: (5, 60), 2: (30, 100)}
-    in_gnb = dict(resting)
-    for sd, least, most in read_ratios(link.sent):
-        in_gnb[sd] = (least, most)
-        assert (type(least), most) == (int, resting[sd][1])
-        assert (least, most) == resting[sd] or {1: 25, 2: 30}[sd] <= least <= most
-        assert sum(least for least, _ in in_gnb.values()) <= 95
-    assert in_gnb == resting
-
-
-@given(SRSRAN_FRAMES, st.lists(GRANTS, min_size=1, max_size=4), st.booleans())
-def test_srsran_under_any_grants(frames, answers, steer):
-    bridge, link = scripted_srsran(frames, steer=steer, config=guarded_config())
-    answers = cycle(answers)
-    drive(bridge, lambda report: next(answers))
-    check_ratios(link)
-    assert steer or not read_ratios(link.sent)
-
-
 @given(SRSRAN_FRAMES)
 def test_srsran_in_the_loop(frames):
-    bridge, link = scripted_srsran(frames, config=guarded_config())
-    run_in_loop(bridge, guarded_config())
-    check_ratios(link)
+    bridge, link = scripted_srsran(frames * 3)
+    run_in_loop(bridge)
+    assert not read_ratios(link.sent)

@@ -41,6 +41,9 @@ class Script:
     def pending(self):
         return self.waiting
 
+    def advice(self):
+        return ""
+
     def open(self):
         self.opened += 1
 
@@ -50,31 +53,15 @@ class Script:
         pass
 
 
-class AnsweringScript(Script):
-    """Also acknowledges each ratio command, as srsRAN does."""
-
-    unanswered = 0
-
-    def send(self, data):
-        super().send(data)
-        self.unanswered += "rrm_policy_ratio_set" in data
-
-    def receive(self, timeout_s=None):
-        if self.unanswered:
-            self.unanswered -= 1
-            return '{"cmd": "rrm_policy_ratio_set"}'
-        return super().receive()
-
-
 def scripted_edgeric(frames, steer=True, **settings):
     link = Script(frames)
     link.bridge = EdgericBridge(EdgericConfig(**settings), link, steer=steer)
     return link.bridge, link
 
 
-def scripted_srsran(frames, steer=True, config=None, link_class=AnsweringScript):
-    link = link_class(frames)
-    link.bridge = SrsranBridge(config or srsran_config(), link, steer=steer)
+def scripted_srsran(frames, restore=False, config=None):
+    link = Script(frames)
+    link.bridge = SrsranBridge(config or srsran_config(), link, restore=restore)
     return link.bridge, link
 
 

@@ -1,51 +1,23 @@
 """A bridge's file: what the user knows about the gNB and its reports do not say."""
 
-import math
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from hetric.bridges.carrier import Carrier
+from hetric.bridges.identifiers import MAX_RNTI, NO_SD, Rnti, SliceDifferentiator
 from hetric.core.schema import Model, Name
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.policy_names import policy_name
 
 MAX_REPORTED_UES = 1024
 MAX_FRAME_BYTES = 4 << 20
-MAX_RNTI = 0xFFFF
 
 FORK_ADDRESS, V2_ADDRESS = "ipc:///tmp/metrics_data", "ipc:///tmp/metrics"
 _WEIGHTS_ADDRESSES = {FORK_ADDRESS: "ipc:///tmp/control_weights", V2_ADDRESS: "ipc:///tmp/control_weights_actions"}
 
 Percent = Annotated[int, Field(ge=0, le=100)]
-Rnti = Annotated[int, Field(ge=1, le=MAX_RNTI)]
-
-
-class Carrier(Model):
-    """The cell's carrier. The defaults are srsRAN's: 20 MHz of TDD at 30 kHz."""
-
-    resource_blocks: int = Field(default=51, ge=11, le=275)
-    """51 for 20 MHz at 30 kHz, 106 for 40 MHz, 273 for 100 MHz."""
-    subcarrier_khz: Literal[15, 30, 60, 120] = 30
-    """Sets the length of a slot."""
-    uplink_share: float = Field(default=0.3, ge=0.01, le=1)
-    """The share of slots that carry uplink: 1 for FDD."""
-    max_spectral_efficiency: float = Field(default=5.5, ge=0.1, le=40)
-    """Bit/s/Hz at the highest modulation, after overheads."""
-
-    @property
-    def slot_ms(self) -> float:
-        return 15 / self.subcarrier_khz
-
-    @property
-    def bandwidth_mhz(self) -> float:
-        return self.resource_blocks * 12 * self.subcarrier_khz / 1000
-
-    def efficiency(self, snr_db: float) -> float:
-        """Bit/s/Hz to expect at this SNR: the cap if the SNR was not measured."""
-        if not snr_db < 100:
-            return self.max_spectral_efficiency
-        return min(math.log2(1 + 10 ** (max(snr_db, -20) / 10)), self.max_spectral_efficiency)
 
 
 class BridgeConfig(Model):
@@ -61,11 +33,15 @@ class BridgeConfig(Model):
 
     _known_policy = field_validator("policy")(staticmethod(policy_name))
 
-    def _uplink(self, time_share: float, slots_per_decision: int) -> UplinkConfig:
+    def states(self, key: str) -> bool:
+        """Whether the file gives this key, at its top or in `carrier`."""
+        return key in self.model_fields_set or key in self.carrier.model_fields_set
+
+    def _uplink(self, time_share: float, slot_ms: float, slots_per_decision: int) -> UplinkConfig:
         # Neither interface sets power, and the gNB's own power control holds a UE's power per block steady.
         return UplinkConfig(
             policy=self.policy,
-            slot_ms=self.carrier.slot_ms,
+            slot_ms=slot_ms,
             slots_per_decision=slots_per_decision,
             bandwidth_mhz=self.carrier.bandwidth_mhz * time_share,
             resource_blocks=self.carrier.resource_blocks,
@@ -82,10 +58,19 @@ class BridgeConfig(Model):
 
 
 class Ratios(Model):
-    """A slice's least and greatest share of blocks, in percent."""
+    """A slice's shares of blocks, in percent."""
 
     min: Percent
     max: Percent
+    dedicated: Percent = 0
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("resting.min is above resting.max")
+        if self.dedicated > self.min:
+            raise ValueError("resting.dedicated is above resting.min")
+        return self
 
 
 class Slice(Model):
@@ -96,32 +81,19 @@ class Slice(Model):
     plmn: str = Field(default="00101", pattern=r"^[0-9]{5,6}$")
     """In quotes, as in the gNB's `cell_cfg.plmn`."""
     sst: int = Field(default=1, ge=0, le=255)
-    sd: int | None = Field(default=None, ge=0, le=0xFFFFFF)
-    """Leave it out if the gNB's entry has none."""
+    sd: SliceDifferentiator | None = None
+    """Decimal, or hexadecimal with 0x. Leave it out if the gNB's entry has none."""
     ues: tuple[Rnti, ...] = Field(default=(), max_length=MAX_RNTI)
-    """The RNTIs of the slice's UEs. The gNB does not report them."""
+    """The RNTIs of the slice's UEs: decimal, or hexadecimal with 0x. The gNB does not report them."""
+    resting: Ratios | None = None
+    """The ratios in the gNB's own file, which `--apply` puts back. They cannot be read from the gNB."""
     floor: int = Field(default=10, ge=1, le=100)
-    """While the bridge steers, the slice's minimum is never below this percentage."""
-    resting: Ratios
-    """The ratios in the gNB's own file. They cannot be read back, so there is no default."""
-
-    @model_validator(mode="after")
-    def _ratios_agree(self) -> Self:
-        if self.resting.min > self.resting.max:
-            raise ValueError("resting.min is above resting.max")
-        if self.floor > self.resting.max:
-            raise ValueError("floor is above resting.max")
-        return self
-
-    @property
-    def lowest(self) -> int:
-        """The lowest minimum to ask for. A resting minimum is a promise to the slice, so it counts as a floor too."""
-        return max(self.floor, self.resting.min)
+    """Has no effect."""
 
     @property
     def identity(self) -> tuple[str, int, int]:
-        """What the gNB tells slices apart by. 3GPP reserves the highest SD for "none"."""
-        return self.plmn, self.sst, 0xFFFFFF if self.sd is None else self.sd
+        """What the gNB tells slices apart by."""
+        return self.plmn, self.sst, NO_SD if self.sd is None else self.sd
 
 
 class SrsranConfig(BridgeConfig):
@@ -130,13 +102,13 @@ class SrsranConfig(BridgeConfig):
     address: str = "ws://127.0.0.1:8001"
     """The gNB's `remote_control` socket."""
     report_period_ms: float = Field(default=1000, ge=1, le=10_000)
-    """The gNB's `metrics.periodicity.du_report_period`. One decision is made for each report."""
+    """The gNB's `metrics.periodicity.du_report_period`. Left out, it is taken from the reports."""
     slices: tuple[Slice, ...] = Field(default=(), max_length=16)
-    """Steering needs at least two."""
+    """Groups UEs in the status and the metrics."""
     other_ues: Name | None = None
-    """The slice of any UE that no slice lists. Without it, such a UE's share is left unclaimed."""
+    """The slice of any UE that no slice lists."""
     unclaimed: Percent = 5
-    """Percent of blocks always left outside the minimums, for slices that this file does not list."""
+    """Has no effect."""
 
     @model_validator(mode="after")
     def _slices_agree(self) -> Self:
@@ -150,20 +122,22 @@ class SrsranConfig(BridgeConfig):
                     raise ValueError(f"two slices have the same {kind}: {value!r}")
         if self.other_ues is not None and self.other_ues not in [each.name for each in self.slices]:
             raise ValueError(f"other_ues: no slice is named {self.other_ues!r}")
-        if (claimed := sum(each.lowest for each in self.slices)) + self.unclaimed > 100:
-            raise ValueError(f"floors and resting minimums ({claimed}%) plus unclaimed ({self.unclaimed}%) pass 100%")
-        for each in self.slices:
-            if each.lowest * self.carrier.resource_blocks < 100:
-                raise ValueError(f"slice {each.name!r}: a floor of {each.floor}% rounds down to no blocks")
+        if (claimed := sum(each.resting.min for each in self.slices if each.resting)) > 100:
+            raise ValueError(f"the resting minimums ({claimed}%) pass 100%")
         return self
 
-    @property
-    def silence_s(self) -> float:
-        """How long without a report counts as silence."""
-        return max(2.0, 3 * self.report_period_ms / 1000)
-
     def uplink(self) -> UplinkConfig:
-        return self._uplink(self.carrier.uplink_share, round(self.report_period_ms / self.carrier.slot_ms))
+        slot_ms = self.carrier.slot_ms
+        return self._uplink(self.carrier.uplink_share, slot_ms, max(round(self.report_period_ms / slot_ms), 1))
+
+
+class UeDeadline(Model):
+    """A UE whose uplink packets are of use only for a time."""
+
+    rnti: Rnti
+    """Decimal, or hexadecimal with 0x."""
+    deadline_ms: float = Field(gt=0, le=60_000)
+    """How long a packet may wait."""
 
 
 class EdgericConfig(BridgeConfig):
@@ -174,15 +148,29 @@ class EdgericConfig(BridgeConfig):
     weights_address: str | None = None
     """Where the gNB looks for weights; the bridge binds it. Needed unless `address` is a gNB's default."""
     pf_sched: bool = False
-    """True states that the gNB runs `pf_sched`, and steers the uplink. False steers downlink shares."""
-    downlink_hold_slots: int = Field(default=8, ge=1, le=40)
-    """Uplink mode: a UE with downlink data is held back this many slots at most, and is then left alone as long."""
+    """True steers the uplink, which needs a gNB that runs `pf_sched`. False steers downlink shares."""
+    ues: tuple[UeDeadline, ...] = Field(default=(), max_length=MAX_REPORTED_UES)
+    """Uplink mode: the UEs that have deadlines."""
+    protect_weakest: bool = True
+    """Uplink mode: the UE with the worst channel gets the blocks that the gNB's default policy would give it."""
     max_sharing_ues: int = Field(default=16, ge=2, le=64)
     """Downlink mode: with more backlogged UEs than a slot can grant, the gNB's own scheduler is left in charge."""
+    downlink_hold_slots: int = Field(default=8, ge=1, le=40)
+    """Has no effect: a UE with downlink data is never held back."""
+
+    @field_validator("ues")
+    @classmethod
+    def _distinct(cls, ues: tuple[UeDeadline, ...]) -> tuple[UeDeadline, ...]:
+        for rnti, count in Counter(ue.rnti for ue in ues).most_common(1):
+            if count > 1:
+                raise ValueError(f"the RNTI {rnti:#x} is listed twice")
+        return ues
 
     @property
     def control_address(self) -> str | None:
         return self.weights_address or _WEIGHTS_ADDRESSES.get(self.address)
 
     def uplink(self) -> UplinkConfig:
-        return self._uplink(1, 1)
+        # In uplink mode the controller hears only of the slots that grant the uplink, so each stands for several.
+        share = self.carrier.uplink_share if self.pf_sched else 1
+        return self._uplink(share, self.carrier.slot_ms / share, 1)

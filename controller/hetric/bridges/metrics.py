@@ -1,4 +1,4 @@
-"""A bridge's Prometheus metrics. Series are labelled by network and slice, never by UE."""
+"""A bridge's Prometheus metrics. A UE's series last only while it is attached."""
 
 from collections.abc import Iterator
 
@@ -23,6 +23,15 @@ _BRIDGE: Rows = (
     ("late_decisions_total", "counts.late", 1, "Decisions that came too late to use."),
     ("input_age_seconds", "counts.input_age_ms", 1e-3, "Age of the latest report when it was decided on."),
 )
+_UE: Rows = (
+    ("uplink_buffer_bytes", "uplink_buffer_bytes", 1, "The UE's last buffer report."),
+    ("uplink_wait_seconds", "uplink_wait_ms", 1e-3, "Its mean reported buffer over its mean uplink rate."),
+    ("snr_db", "snr_db", 1, "The SNR of its last uplink blocks."),
+    ("uplink_mcs", "uplink_mcs", 1, "The MCS of its last uplink blocks."),
+    ("uplink_bits_per_second", "uplink_bps", 1, "Its uplink rate over about a second of radio time."),
+    ("downlink_bits_per_second", "downlink_bps", 1, "Its downlink rate over about a second of radio time."),
+    ("uplink_bytes_total", "uplink_bytes", 1, "Bytes in its uplink blocks, padding included."),
+)
 
 
 class BridgeCollector(Collector):
@@ -36,11 +45,10 @@ class BridgeCollector(Collector):
         for trouble in Trouble:
             troubles.add_metric([name, trouble], trouble in health.troubles)
         yield troubles
-        for kind, shares, text in (
-            ("asked", health.asked_shares, "The minimum share of blocks that held in the latest period."),
-            ("seen", health.seen_shares, "Estimated share of the uplink blocks used in the latest period."),
-        ):
-            family = GaugeMetricFamily(f"hetric_bridge_slice_{kind}_ratio", text, labels=["network", "slice"])
-            for slice_name, share in shares.items():
-                family.add_metric([name, slice_name], share)
-            yield family
+        ues = [([name, f"{ue.rnti:#x}", ue.slice], ue) for ue in health.ue_status]
+        yield from families("hetric_bridge_ue", _UE, ["network", "rnti", "slice"], ues)
+        text = "Estimated share of the uplink blocks used in the latest period."
+        seen = GaugeMetricFamily("hetric_bridge_slice_seen_ratio", text, labels=["network", "slice"])
+        for slice_name, share in health.seen_shares.items():
+            seen.add_metric([name, slice_name], share)
+        yield seen

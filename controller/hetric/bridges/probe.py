@@ -1,20 +1,24 @@
 """Listens to a gNB without steering it, and works out a starting file for its bridge."""
 
 import json
-import statistics
 from collections import deque
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import pairwise
 from time import monotonic
 
-from hetric.bridges.config import Carrier, EdgericConfig
+from hetric.bridges.carrier import Carrier
+from hetric.bridges.config import EdgericConfig, SrsranConfig
+from hetric.bridges.edgeric.frames import Dialect, Frame, read_frame
+from hetric.bridges.edgeric.survey import V2_WITHOUT_UES, surveyed_carrier
 from hetric.bridges.srsran import frames as srsran
+from hetric.bridges.srsran.survey import surveyed, wall_period_ms
 from hetric.core.errors import Unavailable
+lazy from hetric.bridges.edgeric.link import ZmqLink
+lazy from hetric.bridges.srsran.link import WebSocketLink
 
 _MAX_UES_KEPT = 65_536
 _MAX_UES_SHOWN = 64
-_TIMES_KEPT = 4096
+_FRAMES_KEPT = 1024
 
 
 @dataclass(slots=True)
@@ -37,7 +41,7 @@ class Findings:
     lost: int = 0
     cells: int = 0
     period_ms: float | None = None
-    """The usual time between reports, by the gNB's clock."""
+    """The radio time between reports."""
     can_steer: str = ""
     notes: list[str] = field(default_factory=list)
     config: str = ""
@@ -54,15 +58,17 @@ class Findings:
         if 0 < abs(snr_db) <= 100:
             ue.snr_db = round(snr_db, 1)
 
+    def note_pace(self, wall_period_ms: float) -> None:
+        if self.period_ms and (slowdown := wall_period_ms / self.period_ms) > 1.25:
+            self.notes.append(f"The gNB runs {slowdown:.2g} times slower than real time. The bridge counts radio time.")
+
     def shown_ues(self) -> list[UeSummary]:
         return list(self.seen.values())[-_MAX_UES_SHOWN:]
 
 
 def probe_srsran(address: str, seconds: float) -> Findings:
     """Sends only the subscription. Ends early if the gNB closes the socket or refuses to report."""
-    from hetric.bridges.srsran.link import WebSocketLink
-
-    found, times_s = Findings(address), deque[float](maxlen=_TIMES_KEPT)
+    found, reports = Findings(address), deque[srsran.Report](maxlen=_FRAMES_KEPT)
     with closing(WebSocketLink(address)) as link:
         link.open()
         heard_at_s = monotonic()
@@ -75,29 +81,31 @@ def probe_srsran(address: str, seconds: float) -> Findings:
                 found.malformed += frame is None
                 if isinstance(frame, srsran.Report):
                     heard_at_s = monotonic()
-                    times_s.append(frame.time_s)
+                    reports.append(frame)
                     _take_report(found, frame)
                 elif isinstance(frame, srsran.Reply) and frame.error and frame.command == srsran.SUBSCRIBE:
                     found.notes.append(frame.advice)
                     break
         except Unavailable:
             found.notes.append("The gNB closed the connection.")
-    gaps_ms = [(later - earlier) * 1000 for earlier, later in pairwise(times_s) if later > earlier]
-    if gaps_ms:
-        found.period_ms = float(f"{statistics.median_low(gaps_ms):.2g}")
+    if not reports:
+        if not found.notes:
+            found.notes.append("No report came. Check metrics.enable_json, or listen for longer than du_report_period.")
+        return found
+    config = surveyed(SrsranConfig(address=address), list(reports))
+    if wall_ms := wall_period_ms(reports):
+        found.period_ms = config.report_period_ms
+        found.note_pace(wall_ms)
         if found.period_ms < 20:
-            found.notes.append(
-                "Reports this fast have been seen to stop for good. Keep du_report_period at 20 or more."
-            )
+            found.notes.append("Reports this fast have been seen to stop. Keep du_report_period at 20 or more.")
         elif found.period_ms > 100:
             found.notes.append("To follow bursts, shorten metrics.periodicity.du_report_period; 20 is the least.")
-        if (quiet_s := monotonic() - heard_at_s) > max(0.5, 3 * found.period_ms / 1000):
+        if (quiet_s := monotonic() - heard_at_s) > max(0.5, 3 * wall_ms / 1000):
             found.notes.append(f"Reports stopped {quiet_s:.1f} s before the end, though the socket stayed open.")
-    if found.reports:
-        found.can_steer = "Each slice's share of blocks, once a report. Not single UEs, slots or power."
-        found.config = _srsran_file(found)
-    elif not found.notes:
-        found.notes.append("No report came. Check metrics.enable_json, or listen for longer than du_report_period.")
+    if not found.seen:
+        found.notes.append("No UE was listed. If some are attached, check OCUDU's metrics.layers.enable_sched_ue.")
+    found.can_steer = "Nothing. The bridge shows each UE's status, and records traffic for the emulator to replay."
+    found.config = _srsran_file(found, config)
     return found
 
 
@@ -109,14 +117,20 @@ def _take_report(found: Findings, report: srsran.Report) -> None:
             found.saw(cell.pci, ue.rnti, ue.backlog_bytes, ue.snr_db)
 
 
-def _srsran_file(found: Findings) -> str:
+def _carrier_line(carrier: Carrier) -> str:
+    keys = ", ".join(
+        f"{key}: {getattr(carrier, key):g}" for key in ("resource_blocks", "subcarrier_khz", "uplink_share")
+    )
+    return f"carrier: {{{keys}}}  # inferred, and surer under traffic: check"
+
+
+def _srsran_file(found: Findings, config: SrsranConfig) -> str:
     rntis = list(dict.fromkeys(ue.rnti for ue in found.shown_ues()))
-    period = f"{min(max(found.period_ms, 1), 10_000):g}" if found.period_ms else "1000  # the default; not measured"
     lines = [
         f"address: {json.dumps(found.address)}",
-        f"report_period_ms: {period}",
-        "carrier: {resource_blocks: 51, subcarrier_khz: 30, uplink_share: 0.3}  # not reported: check",
-        "slices:  # a guess: copy them from the gNB's cell_cfg.slicing, and sort the UEs",
+        f"report_period_ms: {config.report_period_ms:g}" + "  # not measured" * (not found.period_ms),
+        _carrier_line(config.carrier),
+        "slices:  # a guess: copy them from the gNB's cell_cfg.slicing and sort the UEs, or delete them",
     ]
     for number in (1, 2):
         lines += [
@@ -124,8 +138,7 @@ def _srsran_file(found: Findings) -> str:
             '    plmn: "00101"',
             "    sst: 1",
             f"    sd: {number}",
-            f"    ues: {rntis[number - 1 :: 2]}",
-            "    floor: 10",
+            f"    ues: [{', '.join(f'{rnti:#x}' for rnti in rntis[number - 1 :: 2])}]",
             "    resting: {min: 0, max: 100}",
         ]
     return "\n".join(lines) + "\n"
@@ -133,12 +146,7 @@ def _srsran_file(found: Findings) -> str:
 
 def probe_edgeric(address: str, seconds: float) -> Findings:
     """Binds nothing and sends nothing."""
-    from hetric.bridges.edgeric.frames import Dialect, Frame, read_frame
-    from hetric.bridges.edgeric.link import ZmqLink
-
-    found, slots_ms = Findings(address), deque[float](maxlen=_TIMES_KEPT)
-    last: Frame | None = None
-    blocks = 0
+    found, frames = Findings(address), deque[Frame](maxlen=_FRAMES_KEPT)
     with closing(ZmqLink(address)) as link:
         end_s = monotonic() + seconds
         while monotonic() < end_s:
@@ -150,36 +158,36 @@ def probe_edgeric(address: str, seconds: float) -> Findings:
                 continue
             found.kind, found.cells = f"edgeric-{frame.dialect}", 1
             found.reports += 1
-            if last and (step := frame.slot_index - last.slot_index) > 0:
-                found.lost += step - 1
-                if frame.time_us > last.time_us > 0:
-                    slots_ms.append((frame.time_us - last.time_us) / step / 1000)
-            last = frame
-            blocks = max(blocks, sum(ue.dl_blocks for ue in frame.ues), sum(ue.ul_blocks for ue in frame.ues))
+            if frames:
+                found.lost += max(frame.slot_index - frames[-1].slot_index - 1, 0)
+            frames.append(frame)
             for ue in frame.ues:
                 found.saw(0, ue.rnti, ue.ul_buffer_bytes, ue.snr_db)
-    if last is None:
-        found.notes.append("No frame came. Is the gNB running, and publishing at this address?")
-        return found
-    if slots_ms:
-        found.period_ms = float(f"{statistics.median_low(slots_ms):.2g}")
+        if not frames:
+            found.notes.append(f"No frame came. {link.advice()}")
+            return found
+    first, last, carrier = frames[0], frames[-1], surveyed_carrier(Carrier(), list(frames))
     fork = last.dialect is Dialect.FORK
+    if last.time_us > first.time_us and last.slot_index > first.slot_index:
+        found.period_ms = carrier.slot_ms
+        found.note_pace((last.time_us - first.time_us) / (last.slot_index - first.slot_index) / 1000)
+    if not fork and not found.seen:
+        found.notes.append(V2_WITHOUT_UES)
     found.can_steer = "Each UE's share of the downlink, each slot. " + (
-        "Or the uplink's choice of UE, if the gNB runs pf_sched; frames do not say." if fork else "Not the uplink."
+        "Or the uplink's choice of UE, if the gNB runs pf_sched." if fork else "Not the uplink."
     )
-    found.config = _edgeric_file(address, fork, blocks)
+    found.config = _edgeric_file(address, fork, carrier)
     return found
 
 
-def _edgeric_file(address: str, fork: bool, blocks_seen: int) -> str:
+def _edgeric_file(address: str, fork: bool, carrier: Carrier) -> str:
     weights = EdgericConfig(address=address).control_address
-    blocks = min(max(blocks_seen, Carrier().resource_blocks), 275)
     lines = [
         f"address: {json.dumps(address)}",
         f"weights_address: {json.dumps(weights)}"
         + "  # needed to steer: where the gNB looks for weights" * (not weights),
-        f"carrier: {{resource_blocks: {blocks}, subcarrier_khz: 30}}  # not reported: check",
+        _carrier_line(carrier),
     ]
     if fork:
-        lines.append("pf_sched: false  # true steers the uplink, and is only for a gNB that runs pf_sched")
+        lines.append("pf_sched: false  # true steers the uplink, if the gNB runs pf_sched")
     return "\n".join(lines) + "\n"

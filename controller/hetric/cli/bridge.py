@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -19,8 +19,6 @@ from hetric.core.errors import InvalidArgument
 lazy from hetric.bridges.base import Bridge
 lazy from hetric.bridges.config import BridgeConfig
 lazy from hetric.service.api import ControllerApi
-
-Config = TypeVar("Config", bound="BridgeConfig")
 
 _CALL_TIMEOUT_S = 5.0
 
@@ -42,20 +40,20 @@ Json = Annotated[bool, Option("--json", help="Print the closing summary as one J
 def srsran(
     address: Address = None,
     config: File = None,
-    apply: Apply = False,
+    apply: Annotated[bool, Option("--apply", help="Put back the file's resting ratios, once.")] = False,
     controller: Remote = None,
     metrics_listen: Metrics = None,
     seconds: Seconds = None,
     as_json: Json = False,
 ) -> None:
-    """Stock srsRAN 25.10 or OCUDU: steer slices' shares of blocks."""
+    """Stock srsRAN 25.10 or OCUDU: show each UE's status, and record its traffic."""
     needs_extra("srsran")
     from hetric.bridges.config import SrsranConfig
     from hetric.bridges.srsran.bridge import SrsranBridge
     from hetric.bridges.srsran.link import WebSocketLink
 
     settings = _settings(SrsranConfig, config, address=address)
-    bridge = SrsranBridge(settings, WebSocketLink(settings.address), steer=apply)
+    bridge = SrsranBridge(settings, WebSocketLink(settings.address), restore=apply)
     _run(settings, lambda: bridge, controller, metrics_listen, seconds, as_json)
 
 
@@ -90,17 +88,17 @@ def edgeric(
     _run(settings, attach, controller, metrics_listen, seconds, as_json)
 
 
-def _settings[Config: "BridgeConfig"](model: type[Config], path: Path | None, **options: object) -> Config:
+def _settings[Config: BridgeConfig](model: type[Config], path: Path | None, **options: object) -> Config:
     from hetric.core.schema import parse
     from hetric.files import load_model
 
-    stated = load_model(path, model).model_dump() if path else {}
+    stated = load_model(path, model).model_dump(exclude_unset=True) if path else {}
     return parse(model, stated | {name: value for name, value in options.items() if value is not None})
 
 
 def _run(
     settings: BridgeConfig,
-    attach: Callable[[], Bridge],
+    attach: Callable[[], Bridge[Any]],
     address: str | None,
     metrics_listen: str | None,
     seconds: float | None,
@@ -108,7 +106,7 @@ def _run(
 ) -> None:
     from hetric.bridges.health import log
     from hetric.bridges.metrics import BridgeCollector
-    from hetric.bridges.run import BridgeRun, session_factory
+    from hetric.bridges.run import BridgeRun
     from hetric.metrics import serve_metrics
     from hetric.wire.addresses import TcpAddress, tcp_address
 
@@ -122,12 +120,12 @@ def _run(
             place = tcp_address(metrics_listen)
             port = stack.enter_context(serve_metrics(registry, place.host, place.port))
             log.info("Metrics are at http://%s/metrics", TcpAddress(place.host, port))
-        connect = session_factory(stack.enter_context(_controller(address, settings, registry)), settings)
-        run = BridgeRun(attach(), connect)
+        controller = stack.enter_context(_controller(address, settings, registry))
+        run = BridgeRun(attach(), controller)
         registry.register(BridgeCollector(run))
         gc.freeze()  # Or else a full collection, which takes tens of milliseconds, would cost as many slots.
         with _stopping(run.bridge, seconds):
-            doing = "Steering" if run.bridge.steer else "Observing (--apply steers)"
+            doing = "Steering" if run.bridge.steer else "Observing"
             log.info("%s the gNB at %s.", doing, settings.address)
             run.run()
     print(json.dumps(run.summary()) if as_json else run.status())
@@ -150,7 +148,7 @@ def _controller(address: str | None, settings: BridgeConfig, registry: Collector
 
 
 @contextmanager
-def _stopping(bridge: Bridge, seconds: float | None) -> Iterator[None]:
+def _stopping(bridge: Bridge[Any], seconds: float | None) -> Iterator[None]:
     """A signal only sets a flag, so that it cannot cut short the putting back of the gNB's settings."""
 
     def stop(*_: object) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hetric.bridges.config import MAX_REPORTED_UES
-from hetric.bridges.edgeric.steering import CQI_BITS_PER_HZ
+from hetric.bridges.edgeric.downlink import CQI_BITS
 from hetric.core.errors import InvalidArgument
 from hetric.core.uplink.columns import U32, U64
 from hetric.core.uplink.reports import Grants
@@ -151,7 +151,7 @@ class EmulatedCell:
         ]
 
     def _cqi(self, place: int) -> int:
-        return max(bisect_right(CQI_BITS_PER_HZ, self._downlink.bits_per_hz(place)) - 1, 1)
+        return max(bisect_right(CQI_BITS["qam256"], self._downlink.bits_per_hz(place)) - 1, 1)
 
     def needs(self) -> tuple[Blocks, Blocks]:
         """The blocks that would empty each queue that this slot can grant: the uplink's, then the downlink's."""

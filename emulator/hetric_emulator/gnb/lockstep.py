@@ -6,12 +6,13 @@ No message is ever late, so a run is repeatable and does not depend on the machi
 import tempfile
 import time
 from contextlib import closing
+from typing import Any
 
 from hetric.bridges.base import Bridge
-from hetric.bridges.config import BridgeConfig, EdgericConfig, SrsranConfig
+from hetric.bridges.config import EdgericConfig, SrsranConfig
 from hetric.bridges.edgeric.bridge import EdgericBridge
 from hetric.bridges.edgeric.link import ZmqLink
-from hetric.bridges.run import BridgeRun, session_factory
+from hetric.bridges.run import BridgeRun
 from hetric.bridges.srsran.bridge import SrsranBridge
 from hetric.bridges.srsran.link import WebSocketLink
 from hetric.service.api import ControllerApi
@@ -24,7 +25,7 @@ _PATIENCE_S = 60
 
 
 class _ZmqInStep(ZmqLink):
-    bridge: Bridge
+    bridge: Bridge[Any]
 
     def __init__(self, gnb: EdgericGnb, folder: str, slots: int) -> None:
         addresses = f"ipc://{folder}/frames", f"ipc://{folder}/weights"
@@ -68,7 +69,7 @@ class _ZmqInStep(ZmqLink):
 
 
 class _WebSocketInStep(WebSocketLink):
-    bridge: Bridge
+    bridge: Bridge[Any]
 
     def __init__(self, server: SrsranServer, slots: int) -> None:
         super().__init__(server.address)
@@ -99,9 +100,9 @@ class _WebSocketInStep(WebSocketLink):
         return super().receive(_PATIENCE_S)
 
 
-def _run(bridge: Bridge, config: BridgeConfig, controller: ControllerApi) -> BridgeRun:
+def _run(bridge: Bridge[Any], controller: ControllerApi) -> BridgeRun:
     bridge.deadline_s = _PATIENCE_S
-    run = BridgeRun(bridge, session_factory(controller, config))
+    run = BridgeRun(bridge, controller)
     run.run()
     return run
 
@@ -113,7 +114,7 @@ def run_edgeric(
     with tempfile.TemporaryDirectory(prefix="hetric-") as folder:
         link = _ZmqInStep(gnb, folder, slots)
         link.bridge = EdgericBridge(config, link, steer=steer)
-        return _run(link.bridge, config, controller)
+        return _run(link.bridge, controller)
 
 
 def run_srsran(
@@ -122,5 +123,5 @@ def run_srsran(
     """The configuration's address is not used."""
     with closing(SrsranServer(gnb, "ws://127.0.0.1:0")) as server:
         link = _WebSocketInStep(server, slots)
-        link.bridge = SrsranBridge(config, link, steer=steer)
-        return _run(link.bridge, config, controller)
+        link.bridge = SrsranBridge(config, link, restore=steer)
+        return _run(link.bridge, controller)

@@ -1,21 +1,28 @@
 """An EdgeRIC gNB as a radio network: one frame in and at most one message out, each slot."""
 
+import math
 import time
 from typing import Protocol
 
-from hetric.bridges.base import RESTART_GAP_SLOTS, Bridge, outcome
+from hetric.bridges.base import RESTART_GAP_SLOTS, Bridge
 from hetric.bridges.config import EdgericConfig
+from hetric.bridges.edgeric.downlink import DownlinkShares
 from hetric.bridges.edgeric.frames import FRESH_SLOTS, INDEX_MODULUS, Dialect, Frame, read_frame, write_weights
-from hetric.bridges.edgeric.steering import DownlinkShares, UplinkChoice, Weights
-from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
+from hetric.bridges.edgeric.steering import Steering, Weights
+from hetric.bridges.edgeric.survey import V2_WITHOUT_UES, surveyed_carrier
+from hetric.bridges.edgeric.uplink import UplinkChoice
+from hetric.bridges.health import Trouble
+from hetric.core.uplink.reports import Grants, SlotReport
 
 SILENCE_S = 3.0
 RESTART_FRAMES = 8
 """So many rising indexes behind the newest mean that the gNB counts afresh. Fewer are taken for strays."""
-PAUSE_EVERY = 64
+PAUSE_EVERY = {Dialect.FORK: 16, Dialect.V2: 64}
 """The gNB reads one message a slot, so a late one delays all that follow until the sender skips a slot."""
+SURVEY_FRAMES, _SURVEY_S = 200, 0.5
 _EMPTY_FRAMES_PER_REPORT = 200
 _MAX_LOST_FRAMES = 100_000
+_MAX_BRIDGED_SLOTS = 100
 _MAX_INPUT_AGE_MS = 1000
 
 
@@ -25,69 +32,80 @@ class Link(Protocol):
     def receive(self) -> bytes | None: ...
     def pending(self) -> bool: ...
     def send(self, data: bytes) -> None: ...
+    def advice(self) -> str: ...
     def reconnect(self) -> None: ...
     def close(self) -> None: ...
 
 
-class EdgericBridge(Bridge):
-    """The controller's slot `n` is decided on one frame and played in the next, which carries its outcome."""
+class EdgericBridge(Bridge[EdgericConfig]):
+    """Only the newest frame is decided on. The controller's slots count decisions, and one's feedback covers every
+    frame up to the next. A decision that misses its slot answers the following frame at once.
+    """
 
     def __init__(self, config: EdgericConfig, link: Link, *, steer: bool = False) -> None:
-        super().__init__(config, steer, effect_window=50, deadline_s=0.01)
+        super().__init__(config, steer)
         self._link = link
-        self._steering = (UplinkChoice if config.pf_sched else DownlinkShares)(config, self.health)
+        self._steering = self._new_steering()
         self._frame = Frame(Dialect.FORK, 0, 0, [])
-        self._slot = self._empty_frames = self._sent_in_a_row = 0
         self._index: int | None = None
+        self._radio_slot = self._decision = self._empty_frames = self._sent_in_a_row = 0
         self._stray_index = self._strays = 0
-        self._reported_slot = self._answered_slot = self._reviewed_slot = -RESTART_GAP_SLOTS
-        self._answer: Weights = {}
-        self._in_force: Weights = {}
-        self._feedback: list[UplinkFeedback] = []
-        self._behind = False
+        self._unbroken = self._overdue = False
+        self._grants: Grants | None = None
+        self._sent: dict[int, Weights] = {}
+        """The last few messages, by the radio slot that they were for."""
+
+    def _new_steering(self) -> Steering:
+        return (UplinkChoice if self.config.pf_sched else DownlinkShares)(self.config, self.health)
+
+    def survey(self) -> None:
+        frames: list[Frame] = []
+        end_s = math.inf
+        while len(frames) < SURVEY_FRAMES and time.monotonic() < end_s:
+            if (frame := self._next_frame()) is None:
+                return
+            frames.append(frame)
+            self._count(frame)
+            end_s = min(end_s, time.monotonic() + _SURVEY_S)
+        self.config = self.config.model_copy(update={"carrier": surveyed_carrier(self.config.carrier, frames)})
+        self._steering = self._new_steering()
 
     def observe(self) -> SlotReport | None:
-        while not self.stopping:
-            data = self._link.receive()
-            frame = None if data is None else read_frame(data)
-            # A frame that was already waiting when the last message left belongs to a slot that has had its message.
-            stale, self._behind = self._behind, self._behind and self._link.pending()
-            if frame is None or not self._advance(frame.slot_index):
-                if data is not None and frame is None:
-                    self._malformed()
-                if self._fell_silent(SILENCE_S, "Is it running, and publishing at this address?"):
-                    self._link.reconnect()
-                continue
+        while (frame := self._next_frame()) is not None:
             self._frame = frame
-            # v2 lists no UEs in slots without downlink, so the controller hears of an empty cell only if it lasts.
-            self._empty_frames = 0 if frame.ues else self._empty_frames + 1
-            if stale or self._empty_frames % _EMPTY_FRAMES_PER_REPORT:
-                self._sent_in_a_row = 0
-                self._review()
-                continue
-            feedback, self._feedback = self._feedback, []
-            age_ms = time.time() * 1000 - frame.time_us / 1000
-            age_ms = age_ms if 0 < age_ms < _MAX_INPUT_AGE_MS else 0.0  # Beyond that, the clocks disagree.
-            return SlotReport(self._slot, self._steering.reports(frame), None, feedback, 0, age_ms)
+            self._steering.hear(frame)
+            if not self._link.pending():
+                # v2 lists no UEs in slots without downlink, so the controller hears of an empty cell only if it lasts.
+                wanted = self._steering.wants_decision(frame) and not self._empty_frames % _EMPTY_FRAMES_PER_REPORT
+                if self._overdue or not wanted:
+                    self._answer()
+                if wanted:
+                    return self._report(frame)
+            self._review()
         return None
 
     def apply(self, grants: Grants | None) -> None:
-        frame = self._frame
-        due = self.steer and self._answered_slot != self._slot and self._sent_in_a_row < PAUSE_EVERY - 1
-        weights = self._steering.weights(frame, grants) if due and grants is not None else {}
-        message = weights and write_weights(frame.dialect, (frame.slot_index + 1) % INDEX_MODULUS, weights)
-        self._behind = self._link.pending()
-        if message:
-            self._link.send(message)
-            self._answer, self._answered_slot = weights, self._slot
-            self.health.counts.commands += 1
-        self._sent_in_a_row = self._sent_in_a_row + 1 if weights else 0
+        self._grants, self._overdue = grants, self._link.pending()
+        if not self._overdue:
+            self._answer()
         self._review()
-        self._reported_slot = self._slot
 
     def close(self) -> None:
         # Weights expire by themselves.
         self._link.close()
+
+    def _next_frame(self) -> Frame | None:
+        while not self.stopping:
+            data = self._link.receive()
+            frame = None if data is None else read_frame(data)
+            if frame is not None and self._advance(frame.slot_index):
+                self._empty_frames = 0 if frame.ues else self._empty_frames + 1
+                return frame
+            if data is not None and frame is None:
+                self._malformed()
+            if self._fell_silent(SILENCE_S, self._link.advice):
+                self._link.reconnect()
+        return None
 
     def _advance(self, index: int) -> bool:
         """Move to the frame's slot. False for a repeated or stray frame."""
@@ -101,20 +119,51 @@ class EdgericBridge(Bridge):
             step = RESTART_GAP_SLOTS
         elif step > 1:
             self.health.counts.lost += step - 1
+        if step > _MAX_BRIDGED_SLOTS:
+            self._unbroken, self._grants = False, None
         self._index, self._strays = index, 0
-        self._slot += step
+        self._radio_slot += step
         return True
 
+    def _report(self, frame: Frame) -> SlotReport:
+        feedback = [self._steering.feedback(self._decision)][: self._unbroken]
+        self._decision += 1 if self._unbroken else RESTART_GAP_SLOTS
+        self._unbroken = True
+        age_ms = time.time() * 1000 - frame.time_us / 1000
+        age_ms = age_ms if 0 < age_ms < _MAX_INPUT_AGE_MS else 0.0  # Beyond that, the clocks disagree.
+        return SlotReport(self._decision, self._steering.reports(frame), None, feedback, 0, age_ms)
+
+    def _answer(self) -> None:
+        frame, slot, sent = self._frame, self._radio_slot + 1, self._sent
+        if not self.steer or self._grants is None or slot in sent:
+            return
+        weights = self._steering.weights(frame, self._grants)
+        self._sent_in_a_row = self._sent_in_a_row + 1 if slot - 1 in sent else 1
+        # The fork keeps weights for three slots, so saying the same again can wait, which lets its queue drain.
+        needless = frame.dialect is Dialect.FORK and weights == sent.get(slot - 1)
+        if weights and not needless and self._sent_in_a_row < PAUSE_EVERY[frame.dialect]:
+            self._link.send(write_weights(frame.dialect, (frame.slot_index + 1) % INDEX_MODULUS, weights))
+            self.health.counts.commands += 1
+            sent[slot] = weights
+            if len(sent) > FRESH_SLOTS + 2:
+                del sent[next(iter(sent))]
+
+    def _in_force(self, slot: int) -> Weights:
+        for age in range(FRESH_SLOTS if self._frame.dialect is Dialect.FORK else 1):
+            if weights := self._sent.get(slot - age):
+                return weights
+        return {}
+
     def _review(self) -> None:
-        """All that can wait until the weights have left."""
-        frame, slot = self._frame, self._slot
+        self._count(self._frame)
+        self._steering.review(self._frame, (self._in_force(self._radio_slot), self._in_force(self._radio_slot - 1)))
+
+    def _count(self, frame: Frame) -> None:
         self._heard()
-        past = self._in_force if self._reviewed_slot == slot - 1 else {}
-        fresh = slot - self._answered_slot < (FRESH_SLOTS if frame.dialect is Dialect.FORK else 1)
-        self._in_force, self._reviewed_slot = self._answer if fresh else {}, slot
-        granted = self._steering.review(frame, past, self._in_force)
-        if self._reported_slot == slot - 1:
-            self._feedback.append(outcome(slot - 1, granted))
-        if frame.ues or self._empty_frames >= _EMPTY_FRAMES_PER_REPORT:
-            self.health.ues = len(frame.ues)
-            self.health.backlog_bytes = sum([ue.ul_buffer_bytes for ue in frame.ues])
+        health, empty = self.health, self._empty_frames >= _EMPTY_FRAMES_PER_REPORT
+        if frame.ues or empty:
+            health.ues, health.backlog_bytes = len(frame.ues), sum([ue.ul_buffer_bytes for ue in frame.ues])
+        if empty and frame.dialect is Dialect.V2:
+            health.report(Trouble.NO_UES, V2_WITHOUT_UES)
+        elif health.troubles:
+            health.clear(Trouble.NO_UES, "The gNB lists UEs.")

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from hetric.bridges.config import MAX_FRAME_BYTES, MAX_REPORTED_UES, MAX_RNTI
+from hetric.bridges.config import MAX_FRAME_BYTES, MAX_REPORTED_UES
 from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame, ForkWeights, V2Frame, V2Weights
+from hetric.bridges.identifiers import MAX_RNTI
 
 INDEX_MODULUS = 2**32
 FRESH_SLOTS = 3
 """The fork obeys weights in the slot that they name and in the two after it."""
+SCHEDULING_REQUEST_BYTES = 512
+"""The uplink buffer that the gNB assumes for a UE that has asked for a grant and not yet said how much it holds."""
 
 
 class Dialect(StrEnum):

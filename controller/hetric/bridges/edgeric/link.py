@@ -1,5 +1,6 @@
 """The ZeroMQ sockets between a bridge and an EdgeRIC gNB."""
 
+import errno
 import socket
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,6 +23,8 @@ def attach(endpoint: zmq.Socket[bytes], how: Literal["bind", "connect"], address
         raise InvalidArgument(f"address: expected ipc://PATH or tcp://HOST:PORT, not {address!r}")
     try:
         if how == "connect":
+            if advice := access_advice(address):
+                raise InvalidArgument(f"address: {advice}")
             endpoint.connect(address)
             return
         if scheme == "ipc":
@@ -31,14 +34,42 @@ def attach(endpoint: zmq.Socket[bytes], how: Literal["bind", "connect"], address
         raise InvalidArgument(f"address: cannot {how} {address}: {error.strerror or error}") from None
 
 
+def _knock(path: str) -> int:
+    """The error number of a connection to a Unix socket, or 0."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        return probe.connect_ex(path)
+
+
+def _owner(path: str) -> str:
+    try:
+        return Path(path).owner()
+    except KeyError, OSError:
+        return "another user"
+
+
+def access_advice(address: str) -> str:
+    """Why this user may not connect, if that is so. ZeroMQ would only retry in silence."""
+    scheme, _, path = address.partition("://")
+    if scheme != "ipc" or _knock(path) != errno.EACCES:
+        return ""
+    return (
+        f"{path} belongs to {_owner(path)}, and this user has no permission to connect to it. A gNB that is started "
+        f"with sudo makes it so: after each start, run sudo chown $USER {path}"
+    )
+
+
 def _check_free(path: str) -> None:
     """ZeroMQ deletes whatever is at the path, be it another program's live socket or a file."""
     if Path(path).exists() and not Path(path).is_socket():
         raise InvalidArgument(f"address: {path} exists and is not a socket")
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
-        if probe.connect_ex(path) == 0:
-            raise Conflict(f"address: another program is bound to ipc://{path}; stop it first")
+    if (error := _knock(path)) == 0:
+        raise Conflict(f"address: another program is bound to ipc://{path}; stop it first")
+    if error == errno.EACCES:
+        raise InvalidArgument(
+            f"address: {path} belongs to {_owner(path)}, and this user has no permission to replace it. Stop the "
+            f"program that made it, and run sudo rm {path}"
+        )
 
 
 class ZmqLink:
@@ -83,10 +114,15 @@ class ZmqLink:
     def send(self, data: bytes) -> None:
         self._weights.send(data)
 
+    def advice(self) -> str:
+        """What to tell a user who hears nothing."""
+        return access_advice(self._address) or "Is the gNB running, and publishing at this address?"
+
     def reconnect(self) -> None:
         """ZeroMQ does so by itself, except after an oversized message or when a TCP peer vanishes without a word."""
-        self._frames.close(linger=0)
-        self._frames = self._subscribe()
+        if not access_advice(self._address):
+            self._frames.close(linger=0)
+            self._frames = self._subscribe()
 
     def close(self) -> None:
         self._context.destroy(linger=0)

@@ -5,7 +5,8 @@ import math
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from hetric.bridges.config import MAX_REPORTED_UES, MAX_RNTI, Ratios, Slice
+from hetric.bridges.config import MAX_REPORTED_UES, Ratios, Slice
+from hetric.bridges.identifiers import MAX_RNTI
 
 SUBSCRIBE = "metrics_subscribe"
 SET_RATIOS = "rrm_policy_ratio_set"
@@ -22,17 +23,31 @@ class Ue(NamedTuple):
     """NaN if the UE sent nothing in this period."""
     uplink_bps: float
     downlink_bps: float
+    uplink_mcs: int | None = None
+    """None if the UE sent nothing in this period."""
+    uplink_layers: float = 1
 
 
 class Cell(NamedTuple):
     pci: int
     ues: list[Ue]
+    slots: int = 0
+    """The slots that the report covers; 0 if it does not say."""
+    tdd: bool | None = None
+    uplink_blocks: tuple[int, ...] = ()
+    """The mean blocks used in each slot of the TDD pattern."""
+    downlink_blocks: tuple[int, ...] = ()
 
 
 class Report(NamedTuple):
     time_s: float
     """Unix time by the gNB's clock; NaN if it is missing."""
     cells: list[Cell]
+
+    @property
+    def ues(self) -> list[Ue]:
+        """An RNTI is unique within a gNB."""
+        return list({ue.rnti: ue for cell in self.cells for ue in cell.ues}.values())
 
 
 class Reply(NamedTuple):
@@ -61,6 +76,11 @@ def _objects(value: object) -> list[dict[str, Any]]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
+def _counts(value: object) -> tuple[int, ...]:
+    sound = isinstance(value, list) and all(type(each) is int and 0 <= each < 2**20 for each in value)
+    return tuple(value) if sound and isinstance(value, list) else ()
+
+
 def _cell(fields: dict[str, Any]) -> Cell:
     ues: dict[int, Ue] = {}
     for ue in _objects(fields.get("ue_list")):
@@ -71,9 +91,16 @@ def _cell(fields: dict[str, Any]) -> Cell:
                 _number(ue, "pusch_snr_db", -100, 100, math.nan),
                 _number(ue, "ul_brate", 0, _MAX_RATE_BPS, 0),
                 _number(ue, "dl_brate", 0, _MAX_RATE_BPS, 0),
+                int(mcs) if (mcs := _number(ue, "ul_mcs", 0, 28, -1)) >= 0 and ue.get("ul_brate") else None,
+                _number(ue, "ul_ri", 1, 4, 1),
             )
-    metrics = fields.get("cell_metrics")
-    return Cell(int(_number(metrics, "pci", 0, 1007, 0)) if isinstance(metrics, dict) else 0, list(ues.values()))
+    if not isinstance(metrics := fields.get("cell_metrics"), dict):
+        metrics = {}
+    # The histogram has an entry for each slot that was scheduled, and only a TDD cell has the two lists.
+    slots = sum(_counts(metrics.get("latency_histogram")))
+    up, down = (_counts(metrics.get(f"{channel}_prbs_used_per_tdd_slot_idx")) for channel in ("pusch", "pdsch"))
+    tdd = bool(up) if "pucch_tot_rb_usage_avg" in metrics else None
+    return Cell(int(_number(metrics, "pci", 0, 1007, 0)), list(ues.values()), slots, tdd, up, down)
 
 
 def _time_s(stamp: Any) -> float:
@@ -111,4 +138,6 @@ def write_ratios(target: Slice, ratios: Ratios) -> str:
         "min_prb_policy_ratio": ratios.min,
         "max_prb_policy_ratio": ratios.max,
     }
+    if ratios.dedicated:
+        policies["dedicated_ratio"] = ratios.dedicated
     return json.dumps({"cmd": SET_RATIOS, "policies": policies})
