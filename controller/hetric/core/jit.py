@@ -42,7 +42,7 @@ def in_place[F: Callable[..., Any]](function: F) -> F:
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
-    """A kernel that only other kernels call and that allocates nothing. It compiles sooner and counts no references."""
+    """A kernel that only other kernels call. It counts no references, so it may neither allocate nor return arrays."""
     return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from hetric import UplinkConfig
 from hetric.core.jit import kernel
-from hetric.core.uplink.allocate.costs import COST, measure_reach, new_terms
+from hetric.core.uplink.allocate.costs import COST, Bids, measure_reach, new_terms
 from hetric.core.uplink.allocate.search import grant_one_per_cell
 from hetric.core.uplink.allocate.sharing import share_blocks
 from hetric.core.uplink.link import set_backhaul
@@ -56,7 +56,7 @@ class Problem:
         prepare(self.radio, self.cells, self.ues, self.costs, rng.choice([0, 5e5, 7e6], len(cells)), rates)
 
     def solve(self, search):
-        search(self.radio[0], self.cells, self.terms, self.ues, self.costs, self.curves, self.cross)
+        search(self.radio[0], self.cells, self.ues, self.cross, Bids(self.terms, self.costs, self.curves))
 
     def saving(self, row, capacity):
         backlog, cost = self.ues["backlog_bytes"][row], self.costs[row]

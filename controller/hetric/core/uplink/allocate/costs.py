@@ -1,11 +1,13 @@
 """How a policy tells the searches what a grant is worth: for each UE, the cost of the backlog that it leaves."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import Record, inlined, inner
 from hetric.core.uplink.config import UplinkConfig
-from hetric.core.uplink.link import capacity_bytes, power_used
+from hetric.core.uplink.link import attenuation_in, capacity_bytes, power_used
 from hetric.core.uplink.records import Table, layout
 
 Curves = NDArray[np.float64]
@@ -31,6 +33,14 @@ TERMS = layout(
     ("trim", "?"),  # among equal gains, take the lowest power
 )
 """One per cell."""
+
+
+class Bids(NamedTuple):
+    """What a policy hands to a search."""
+
+    terms: Table
+    costs: Table
+    curves: Curves
 
 
 def new_terms(config: UplinkConfig, *, trim: bool) -> NDArray[np.void]:
@@ -101,24 +111,26 @@ def joint_bound(ue: Record, cost: Record, curves: Curves, row: int, wait: float)
 
 
 @inner
-def set_level(
-    radio: Record, ue: Record, cost: Record, curves: Curves, row: int, attenuation: float, wait: float, terms: Record
-) -> None:
+def set_level(radio: Record, cell: Record, terms: Record, ue: Record, bids: Bids, row: int) -> None:
     """Give a granted UE the level with the best net gain. Ties go to the lower one."""
-    best = -np.inf
+    best, cost = -np.inf, bids.costs[row]
+    attenuation, wait = attenuation_in(cell, ue.joint), ue.joint * cell.joint_wait
     for level in range(0 if terms.trim else radio.levels - 1, radio.levels):
         capacity = capacity_bytes(radio, ue, level, ue.blocks, attenuation)
-        net = gain(ue, cost, curves, row, capacity) - grant_cost(
-            radio, ue, cost, level, ue.blocks, capacity, wait, terms
-        )
+        net = gain(ue, cost, bids.curves, row, capacity)
+        net -= power_paid(radio, terms, level, ue.blocks) + wait_paid(ue, cost, capacity, wait)
         if net > best:
             best, ue.level = net, level
 
 
 @inlined
-def grant_cost(
-    radio: Record, ue: Record, cost: Record, level: int, blocks: int, capacity: float, wait: float, terms: Record
-) -> float:
-    """The price of the power, and the backhaul wait of the bytes forwarded."""
-    paid: float = terms.power * power_used(radio, level, blocks) + wait * cost.wait * min(capacity, ue.backlog_bytes)
+def power_paid(radio: Record, terms: Record, level: int, blocks: int) -> float:
+    paid: float = terms.power * power_used(radio, level, blocks)
+    return paid
+
+
+@inlined
+def wait_paid(ue: Record, cost: Record, capacity: float, wait: float) -> float:
+    """By the bytes that a grant forwards over a backhaul."""
+    paid: float = wait * cost.wait * min(capacity, ue.backlog_bytes)
     return paid

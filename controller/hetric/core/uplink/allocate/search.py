@@ -4,11 +4,13 @@ It equals brute force over all joint actions, but skips what a bound rules out. 
 gains less as macro power rises, and under joint detection does not depend on that power at all.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import Record, inlined, inner, kernel
-from hetric.core.uplink.allocate.costs import Curves, begin, gain, grant_cost, joint_bound, set_level
+from hetric.core.uplink.allocate.costs import Bids, Curves, begin, gain, joint_bound, power_paid, set_level, wait_paid
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, leakage, spread_interference
 from hetric.core.uplink.records import Table, layout
 
@@ -25,6 +27,15 @@ _STAKE = layout(
     ("joint", "f8"),  # the best joint gain under that grant's UE; negative until needed
 )
 """What a pico cell stands to lose."""
+
+
+class _Search(NamedTuple):
+    """Arrays with a row for each UE."""
+
+    ues: Table
+    costs: Table
+    curves: Curves
+    ranks: Table
 
 
 @inner
@@ -45,18 +56,13 @@ def _rank(cell: Record, costs: Table, ranks: Table) -> None:
 
 @inlined
 def _best_ue(
-    radio: Record,
-    cell: Record,
-    terms: Record,
-    ues: Table,
-    costs: Table,
-    curves: Curves,
-    ranks: Table,
-    attenuation: float,
-    joint: bool,
-    best: float,
+    radio: Record, cell: Record, terms: Record, search: _Search, mode: tuple[float, bool], best: float
 ) -> tuple[float, int]:
-    """The cell's best net gain in one detection mode and its row, or `best` and -1 if nothing beats that."""
+    """The cell's best net gain and its row, or `best` and -1 if nothing beats that.
+
+    `mode` is the attenuation, and whether detection is joint.
+    """
+    (ues, costs, curves, ranks), (attenuation, joint) = search, mode
     winner = -1
     wait, fixed = (cell.joint_wait, terms.joint) if joint else (0.0, 0.0)
     for place in range(cell.first, cell.stop):
@@ -73,7 +79,7 @@ def _best_ue(
             gross = gain(ue, cost, curves, row, capacity) - fixed
             if gross <= best:
                 break
-            paid = grant_cost(radio, ue, cost, level, 1, capacity, wait, terms)
+            paid = power_paid(radio, terms, level, 1) + wait_paid(ue, cost, capacity, wait)
             if gross - paid > best:
                 best, winner = gross - paid, row
             if paid == 0:
@@ -82,16 +88,12 @@ def _best_ue(
 
 
 @inner
-def _best_grant(
-    radio: Record, cell: Record, terms: Record, ues: Table, costs: Table, curves: Curves, ranks: Table
-) -> tuple[float, int, bool]:
+def _best_grant(radio: Record, cell: Record, terms: Record, search: _Search) -> tuple[float, int, bool]:
     """Under the interference that the cell now has: the best net gain, its row or -1, and whether it is joint."""
     best, winner, jointly = 0.0, -1, False
     for joint in (False, True):
         if cell.can_join if joint else terms.local:
-            best, row = _best_ue(
-                radio, cell, terms, ues, costs, curves, ranks, attenuation_in(cell, joint), joint, best
-            )
+            best, row = _best_ue(radio, cell, terms, search, (attenuation_in(cell, joint), joint), best)
             if row >= 0:
                 winner, jointly = row, joint
     return best, winner, jointly
@@ -99,47 +101,32 @@ def _best_grant(
 
 @inner
 def _gain_kept(
-    radio: Record,
-    cell: Record,
-    terms: Record,
-    ues: Table,
-    costs: Table,
-    curves: Curves,
-    ranks: Table,
-    stake: Record,
-    interference: float,
-    leaked: float,
+    radio: Record, cell: Record, terms: Record, search: _Search, stake: Record, heard: tuple[float, float]
 ) -> float:
     """A pico cell's best net gain under a macro grant. Joint detection does not depend on that grant's power."""
+    interference, leaked = heard
     kept = 0.0
     if terms.local:
-        kept, _ = _best_ue(radio, cell, terms, ues, costs, curves, ranks, 1 + interference, False, 0.0)
+        kept, _ = _best_ue(radio, cell, terms, search, (1 + interference, False), 0.0)
     if stake.most_joint > kept:
         if stake.joint < 0:
-            stake.joint, _ = _best_ue(radio, cell, terms, ues, costs, curves, ranks, 1 + leaked, True, 0.0)
+            stake.joint, _ = _best_ue(radio, cell, terms, search, (1 + leaked, True), 0.0)
         kept = max(kept, stake.joint)
     return kept
 
 
 @inner
 def _grant_macro(
-    radio: Record,
-    cells: Table,
-    terms: Table,
-    ues: Table,
-    costs: Table,
-    curves: Curves,
-    ranks: Table,
-    cross: NDArray[np.float64],
-    stakes: Table,
+    radio: Record, cells: Table, terms: Table, search: _Search, cross: NDArray[np.float64], stakes: Table
 ) -> None:
     """Choose the macro grant whose gain most exceeds what it takes from the pico cells."""
+    ues, costs, curves, ranks = search
     macro, least_lost = cells[radio.macro], 0.0
     for index in range(len(cells)):
         stake = stakes[index]
         stake.alone = stake.most = 0.0
         if index != radio.macro:
-            stake.alone = _best_grant(radio, cells[index], terms[index], ues, costs, curves, ranks)[0]
+            stake.alone = _best_grant(radio, cells[index], terms[index], search)[0]
             # Without local detection, a weaker signal can gain more, by putting fewer bytes on a slow backhaul.
             stake.most = stake.alone if terms[index].local else stake.most_joint
         least_lost += stake.alone - stake.most
@@ -156,7 +143,7 @@ def _grant_macro(
                 break
             capacity = capacity_bytes(radio, ue, level, 1, 1.0)
             net = gain(ue, cost, curves, row, capacity)
-            net -= grant_cost(radio, ue, cost, level, 1, capacity, 0.0, terms[radio.macro])
+            net -= power_paid(radio, terms[radio.macro], level, 1)
             if net <= own:
                 continue
             own = net
@@ -165,10 +152,8 @@ def _grant_macro(
                     break
                 stake, inr = stakes[index], cross[row - macro.first, index]
                 if stake.kept > max(stake.joint, 0.0):
-                    heard, leaked = radio.power[level] * inr, leakage(ue, inr)
-                    kept = _gain_kept(
-                        radio, cells[index], terms[index], ues, costs, curves, ranks, stake, heard, leaked
-                    )
+                    heard = (radio.power[level] * inr, leakage(ue, inr))
+                    kept = _gain_kept(radio, cells[index], terms[index], search, stake, heard)
                     lost += stake.kept - kept
                     stake.kept = kept
             if own - lost > best:
@@ -178,11 +163,11 @@ def _grant_macro(
 
 
 @kernel
-def grant_one_per_cell(
-    radio: Record, cells: Table, terms: Table, ues: Table, costs: Table, curves: Curves, cross: NDArray[np.float64]
-) -> None:
+def grant_one_per_cell(radio: Record, cells: Table, ues: Table, cross: NDArray[np.float64], bids: Bids) -> None:
     """Write the grants of least total cost into `ues`, which hold none."""
     ranks, stakes = np.empty(len(ues), _RANK), np.empty(len(cells), _STAKE)
+    terms, costs, curves = bids
+    search = _Search(ues, costs, curves, ranks)
     for index in range(len(cells)):
         cell, most_joint = cells[index], 0.0
         for row in range(cell.first, cell.stop):
@@ -194,13 +179,12 @@ def grant_one_per_cell(
         cell.interference = cell.leakage = 0.0
         _rank(cell, costs, ranks)
     if radio.macro >= 0:
-        _grant_macro(radio, cells, terms, ues, costs, curves, ranks, cross, stakes)
+        _grant_macro(radio, cells, terms, search, cross, stakes)
     spread_interference(radio, cells, ues, cross)
     for index in range(len(cells)):
         if index != radio.macro:
             cell = cells[index]
-            _, row, joint = _best_grant(radio, cell, terms[index], ues, costs, curves, ranks)
+            _, row, joint = _best_grant(radio, cell, terms[index], search)
             if row >= 0:
                 ues[row].blocks, ues[row].joint = 1, joint
-                attenuation, wait = attenuation_in(cell, joint), joint * cell.joint_wait
-                set_level(radio, ues[row], costs[row], curves, row, attenuation, wait, terms[index])
+                set_level(radio, cell, terms[index], ues[row], bids, row)

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import Record, inlined, inner, kernel
-from hetric.core.uplink.allocate.costs import Curves, begin, gain, set_level
+from hetric.core.uplink.allocate.costs import Bids, begin, gain, set_level
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
 from hetric.core.uplink.records import Table, layout
 
-_BID = layout(
+_STEP = layout(
     ("held_gain", "f8"),
     ("blocks", "i8"),  # the smallest grant that carries more than the one held
     ("gain", "f8"),
@@ -22,18 +22,18 @@ _NODE = layout(("value", "f8"), ("place", "i8"))
 
 
 @inlined
-def _bid(radio: Record, ue: Record, cost: Record, curves: Curves, row: int, attenuation: float, bid: Record) -> None:
+def _advance(radio: Record, ue: Record, bids: Bids, row: int, attenuation: float, step: Record) -> None:
     """Move on to the next step, and work out the one after it, which the auction does not have to wait for."""
-    bid.blocks, bid.gain, bid.per_block = bid.next_blocks, bid.next_gain, bid.next_per_block
-    bid.next_per_block = 0.0
-    if cost.bound <= bid.gain:
+    step.blocks, step.gain, step.per_block = step.next_blocks, step.next_gain, step.next_per_block
+    step.next_per_block, cost = 0.0, bids.costs[row]
+    if cost.bound <= step.gain:
         return
-    for blocks in range(max(bid.blocks + 1, radio.min_blocks), radio.blocks + 1):
+    for blocks in range(max(step.blocks + 1, radio.min_blocks), radio.blocks + 1):
         capacity = capacity_bytes(radio, ue, radio.levels - 1, blocks, attenuation)
-        if capacity > bid.next_capacity:
-            bid.next_blocks, bid.next_capacity = blocks, capacity
-            bid.next_gain = gain(ue, cost, curves, row, capacity)
-            bid.next_per_block = (bid.next_gain - bid.gain) / (blocks - bid.blocks)
+        if capacity > step.next_capacity:
+            step.next_blocks, step.next_capacity = blocks, capacity
+            step.next_gain = gain(ue, cost, bids.curves, row, capacity)
+            step.next_per_block = (step.next_gain - step.gain) / (blocks - step.blocks)
             return
 
 
@@ -61,32 +61,32 @@ def _replay(tree: Table, node: int, value: float, place: int) -> None:
 
 
 @inner
-def _auction(radio: Record, cell: Record, ues: Table, costs: Table, curves: Curves, bids: Table, tree: Table) -> None:
+def _auction(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Table, tree: Table) -> None:
     """Give the free blocks to the highest bids in turn, and note the price that the last one paid."""
-    free, count, attenuation = radio.blocks, len(bids), attenuation_in(cell, False)
+    free, count, attenuation = radio.blocks, len(steps), attenuation_in(cell, False)
     for place in range(count):
         free -= ues[cell.first + place].blocks
-        tree[count + place].value = bids[place].per_block
+        tree[count + place].value = steps[place].per_block
     _play(tree, count)
     while free:
         place = tree[1].place
-        row, bid = cell.first + place, bids[place]
-        if not bid.per_block > 0:
+        row, step = cell.first + place, steps[place]
+        if not step.per_block > 0:
             cell.block_price = 0.0
             return
-        if bid.blocks - ues[row].blocks > free:
-            bid.per_block = 0.0
+        if step.blocks - ues[row].blocks > free:
+            step.per_block = 0.0
             _replay(tree, count + place, 0.0, place)
         else:
-            free -= bid.blocks - ues[row].blocks
-            cell.block_price = bid.per_block
-            ues[row].blocks, bid.held_gain = bid.blocks, bid.gain
-            _replay(tree, count + place, bid.next_per_block, place)
-            _bid(radio, ues[row], costs[row], curves, row, attenuation, bid)
+            free -= step.blocks - ues[row].blocks
+            cell.block_price = step.per_block
+            ues[row].blocks, step.held_gain = step.blocks, step.gain
+            _replay(tree, count + place, step.next_per_block, place)
+            _advance(radio, ues[row], bids, row, attenuation, step)
 
 
 @inner
-def _drop_excess_grants(radio: Record, cell: Record, ues: Table, bids: Table, tree: Table) -> bool:
+def _drop_excess_grants(radio: Record, cell: Record, ues: Table, steps: Table, tree: Table) -> bool:
     """Keep the `max_grants` UEs that gain most over the price of their blocks. Returns whether any was dropped."""
     excess, count = -radio.max_grants, len(ues)
     for ue in ues:
@@ -94,7 +94,7 @@ def _drop_excess_grants(radio: Record, cell: Record, ues: Table, bids: Table, tr
     if excess <= 0:
         return False
     for place in range(count):
-        loss = cell.block_price * ues[place].blocks - bids[place].held_gain
+        loss = cell.block_price * ues[place].blocks - steps[place].held_gain
         tree[count + place].value = loss if ues[place].blocks else -np.inf
     _play(tree, count)
     for _ in range(excess):
@@ -120,31 +120,19 @@ def spread_spare_blocks(radio: Record, ues: Table) -> None:
 
 
 @inner
-def _share_cell(
-    radio: Record,
-    cell: Record,
-    terms: Record,
-    ues: Table,
-    costs: Table,
-    curves: Curves,
-    bids: Table,
-    tree: Table,
-) -> None:
+def _share_cell(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Table, tree: Table) -> None:
     own, attenuation = ues[cell.first : cell.stop], attenuation_in(cell, False)
     for row in range(cell.first, cell.stop):
-        bid = bids[row - cell.first]
-        bid.held_gain = bid.next_gain = bid.next_per_block = bid.next_capacity = bid.next_blocks = 0
+        step = steps[row - cell.first]
+        step.held_gain = step.next_gain = step.next_per_block = step.next_capacity = step.next_blocks = 0
         for _ in range(2):
-            _bid(radio, ues[row], costs[row], curves, row, attenuation, bid)
-    _auction(radio, cell, ues, costs, curves, bids, tree)
-    if _drop_excess_grants(radio, cell, own, bids, tree):
+            _advance(radio, ues[row], bids, row, attenuation, step)
+    _auction(radio, cell, ues, bids, steps, tree)
+    if _drop_excess_grants(radio, cell, own, steps, tree):
         for place in range(len(own)):
-            bids[place].per_block *= own[place].blocks > 0
-        _auction(radio, cell, ues, costs, curves, bids, tree)
+            steps[place].per_block *= own[place].blocks > 0
+        _auction(radio, cell, ues, bids, steps, tree)
     spread_spare_blocks(radio, own)
-    for row in range(cell.first, cell.stop):
-        if ues[row].blocks:
-            set_level(radio, ues[row], costs[row], curves, row, attenuation, 0.0, terms)
 
 
 @inner
@@ -155,17 +143,18 @@ def macro_first(radio: Record, turn: int) -> int:
 
 
 @kernel
-def share_blocks(
-    radio: Record, cells: Table, terms: Table, ues: Table, costs: Table, curves: Curves, cross: NDArray[np.float64]
-) -> None:
+def share_blocks(radio: Record, cells: Table, ues: Table, cross: NDArray[np.float64], bids: Bids) -> None:
     """Write each cell's grants into `ues`, which hold none."""
-    bids, tree = np.empty(len(ues), _BID), np.empty(2 * len(ues), _NODE)
+    steps, tree = np.empty(len(ues), _STEP), np.empty(2 * len(ues), _NODE)
     for row in range(len(ues)):
-        begin(ues[row], costs[row], curves, row)
+        begin(ues[row], bids.costs[row], bids.curves, row)
     for turn in range(len(cells)):
         if turn < 2:
             spread_interference(radio, cells, ues, cross)
         index = macro_first(radio, turn)
-        count = cells[index].stop - cells[index].first
-        if count:
-            _share_cell(radio, cells[index], terms[index], ues, costs, curves, bids[:count], tree)
+        cell = cells[index]
+        if cell.stop > cell.first:
+            _share_cell(radio, cell, ues, bids, steps[: cell.stop - cell.first], tree)
+        for row in range(cell.first, cell.stop):
+            if ues[row].blocks:
+                set_level(radio, cell, bids.terms[index], ues[row], bids, row)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import Record, inner, kernel
-from hetric.core.uplink.allocate.costs import COST, Curves, measure_reach, new_terms
+from hetric.core.uplink.allocate.costs import COST, Bids, measure_reach, new_terms
 from hetric.core.uplink.allocate.sharing import macro_first, share_blocks, spread_spare_blocks
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
@@ -92,17 +92,8 @@ def _remember(rule: int, radio: Record, cells: Table, ues: Table, memory: NDArra
 
 
 @kernel
-def _decide_by_rank(
-    rule: int,
-    radios: Table,
-    cells: Table,
-    ues: Table,
-    cross: NDArray[np.float64],
-    memory: NDArray[np.float64],
-    trim: bool,
-    joint_wait: float,
-) -> None:
-    radio = radios[0]
+def _decide_by_rank(rule: int, slot: Slot, memory: NDArray[np.float64], trim: bool, joint_wait: float) -> None:
+    radio, cells, ues, cross = slot.radio[0], slot.cells, slot.ues, slot.cross
     for turn in range(len(cells)):
         if turn < 2:
             spread_interference(radio, cells, ues, cross)
@@ -118,22 +109,13 @@ def _decide_by_rank(
 
 
 @kernel
-def _decide_by_margin(
-    rule: int,
-    radios: Table,
-    cells: Table,
-    ues: Table,
-    cross: NDArray[np.float64],
-    memory: NDArray[np.float64],
-    terms: Table,
-    costs: Table,
-    curves: Curves,
-) -> None:
+def _decide_by_margin(rule: int, slot: Slot, memory: NDArray[np.float64], bids: Bids) -> None:
+    radio, ues = slot.radio[0], slot.ues
     for row in range(len(ues)):
-        curves[row, 1] = _worth(rule, radios[0], ues[row], memory[row])
-    measure_reach(radios[0], ues, costs)
-    share_blocks(radios[0], cells, terms, ues, costs, curves, cross)
-    _remember(rule, radios[0], cells, ues, memory)
+        bids.curves[row, 1] = _worth(rule, radio, ues[row], memory[row])
+    measure_reach(radio, ues, bids.costs)
+    share_blocks(radio, slot.cells, ues, slot.cross, bids)
+    _remember(rule, radio, slot.cells, ues, memory)
 
 
 class _Textbook(UplinkPolicy):
@@ -150,19 +132,18 @@ class _Textbook(UplinkPolicy):
         self._allocate(0)
 
     def _allocate(self, count: int) -> None:
-        self._costs, self._curves = np.zeros(count, COST), np.zeros((count, 2))
-        self._costs["per_byte"] = self._costs["scale"] = 1
+        self._bids = Bids(self._terms, np.zeros(count, COST), np.zeros((count, 2)))
+        self._bids.costs["per_byte"] = self._bids.costs["scale"] = 1
 
     def rearrange(self, change: RosterChange) -> None:
         self.memory = change.carry(self.memory, 0.0)
         self._allocate(len(self.memory))
 
     def decide(self, slot: Slot) -> None:
-        shared = (self.rule, slot.radio, slot.cells, slot.ues, slot.cross, self.memory)
         if self._by_rank:
-            _decide_by_rank(*shared, self.config.trim_power, self._joint_wait)
+            _decide_by_rank(self.rule, slot, self.memory, self.config.trim_power, self._joint_wait)
         else:
-            _decide_by_margin(*shared, self._terms, self._costs, self._curves)
+            _decide_by_margin(self.rule, slot, self.memory, self._bids)
 
 
 class RoundRobin(_Textbook):

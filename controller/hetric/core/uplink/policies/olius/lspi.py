@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import kernel
-from hetric.core.uplink.allocate.costs import COST, Curves, interpolate, measure_reach, power_cost
+from hetric.core.uplink.allocate.costs import COST, Bids, Curves, interpolate, measure_reach, power_cost
 from hetric.core.uplink.allocate.search import grant_one_per_cell
 from hetric.core.uplink.allocate.sharing import share_blocks
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
 from hetric.core.uplink.records import CELL, UE, Table
-from hetric.core.uplink.slot import Sample
+from hetric.core.uplink.slot import Sample, Slot
 
 SETTLING_SLOTS = 1000
 REPLAYS_PER_SLOT = 2
@@ -25,23 +25,17 @@ MAX_CELL_UES = 128
 RIDGE = 0.05
 MIN_WEIGHT, MAX_WEIGHT = 0.1, 20.0
 
+type Systems = NDArray[np.float64]
+"""For each cell: the matrix A, then b as a last column."""
+
 
 @kernel
 def grant_by_tables(
-    radios: Table,
-    members: Table,
-    cells: Table,
-    ues: Table,
-    cross: NDArray[np.float64],
-    terms: Table,
-    costs: Table,
-    tables: Curves,
-    weights: NDArray[np.float64],
-    step_bytes: float,
-    power_price: float,
+    slot: Slot, bids: Bids, weights: NDArray[np.float64], step_bytes: float, power_price: float
 ) -> None:
     """Eq. 16: a grant is worth the weighted table entry that it leads to under this slot's channels."""
-    radio, arrival_rate = radios[0], 0.0
+    radio, members, cells, ues = slot.radio[0], slot.members, slot.cells, slot.ues
+    terms, costs, arrival_rate = bids.terms, bids.costs, 0.0
     for row in range(len(ues)):
         cost = costs[row]
         cost.per_byte, cost.scale, cost.wait = 1 / step_bytes, weights[row] * ues[row].weight, ues[row].weight
@@ -50,27 +44,20 @@ def grant_by_tables(
         cell_terms.power = power_cost(radio, power_price, arrival_rate / len(cells))
     measure_reach(radio, ues, costs)
     if radio.blocks == 1:
-        grant_one_per_cell(radio, cells, terms, ues, costs, tables, cross)
+        grant_one_per_cell(radio, cells, ues, slot.cross, bids)
     else:
-        share_blocks(radio, cells, terms, ues, costs, tables, cross)
+        share_blocks(radio, cells, ues, slot.cross, bids)
 
 
 @kernel
 def _accumulate(
-    radios: Table,
-    left: NDArray[np.float32],
-    cells: Table,
-    ues: Table,
-    cross: NDArray[np.float64],
-    tables: Curves,
-    step_bytes: float,
-    discount: float,
-    systems: NDArray[np.float64],
+    slot: Slot, left: NDArray[np.float32], tables: Curves, step_bytes: float, discount: float, systems: Systems
 ) -> None:
-    """Lines 8 and 9 for one sample, whose `ues` hold the greedy grants. A cell's system is A, then b as a column."""
-    radio, width = radios[0], systems.shape[1]
+    """Lines 8 and 9 for one sample, whose slot holds the greedy grants."""
+    radio, cells, ues, cross, width = slot.radio[0], slot.cells, slot.ues, slot.cross, systems.shape[1]
     features, difference = np.empty(width), np.empty(width)
-    spread_interference(radio, cells, ues, cross)
+    if len(cells):
+        spread_interference(radio, cells, ues, cross)
     for index in range(len(cells)):
         cell = cells[index]
         count = cell.stop - cell.first
@@ -109,9 +96,9 @@ def _solve(system: NDArray[np.float64], count: int) -> NDArray[np.float64] | Non
     return weights.clip(MIN_WEIGHT, MAX_WEIGHT) if np.isfinite(weights).all() else None
 
 
-def _sample_bytes(cells: int, ues: int, macro_ues: int) -> int:
-    """Nominal: it sets how many samples are stored, which must not change when a record gains a column."""
-    return 68 * ues + cells * (80 + 8 * macro_ues)
+def _samples(cells: int, ues: int, macro_ues: int) -> int:
+    """How many are stored. A sample's size is nominal, so that a new column leaves saved state its shape."""
+    return min(max(SAMPLE_BYTES // (68 * ues + cells * (80 + 8 * macro_ues)), MIN_SAMPLES), MAX_SAMPLES)
 
 
 class Lspi:
@@ -125,7 +112,7 @@ class Lspi:
         """Forget the samples, which describe other UEs."""
         ues, cells = len(cell_of_row), len(self._config.cells)
         macro_ues = int((cell_of_row == self._config.macro).sum())
-        samples = min(max(SAMPLE_BYTES // _sample_bytes(cells, ues, macro_ues), MIN_SAMPLES), MAX_SAMPLES)
+        samples = _samples(cells, ues, macro_ues)
         width = min(int(np.bincount(cell_of_row, minlength=1).max()), MAX_CELL_UES) + 1
         self._costs = np.zeros(ues, COST)
         self.arrays: dict[str, Table] = {
@@ -145,6 +132,9 @@ class Lspi:
             left[at] = np.maximum(sample.before["backlog_bytes"] - sample.before["delivered_bytes"], 0)
             ues[at], cells[at], cross[at] = sample.after, sample.cells_after, sample.cross
             seen = seen + 1 if seen < 2**31 else SETTLING_SLOTS * len(left) + at + 1
+        if seen == 1:  # Replaying starts much later, so have its kernel ready now, where `warm_up` reaches it.
+            slot = Slot(sample.radio, sample.members, cells[0, :0], ues[0, :0], cross[0])
+            _accumulate(slot, left[0], tables, self._step_bytes, self._config.discount, systems)
         stored = min(seen, len(left))
         if seen >= SETTLING_SLOTS and step < len(left):
             for at in range(step, min(step + REPLAYS_PER_SLOT, stored)):
@@ -163,25 +153,17 @@ class Lspi:
         left, ues, cells, cross = (array[at] for array in list(self.arrays.values())[:4])
         cells["first"], cells["stop"] = sample.cells_after["first"], sample.cells_after["stop"]
         ues["blocks"] = ues["joint"] = 0
+        slot, config = Slot(sample.radio, sample.members, cells, ues, cross), self._config
         grant_by_tables(
-            *(sample.radio, sample.members, cells, ues, cross, self._terms, self._costs),
-            *(tables, weights, self._step_bytes, float(self._config.power_price)),
+            slot, Bids(self._terms, self._costs, tables), weights, self._step_bytes, float(config.power_price)
         )
-        _accumulate(
-            sample.radio,
-            left,
-            cells,
-            ues,
-            cross,
-            tables,
-            self._step_bytes,
-            self._config.discount,
-            self.arrays["systems"],
-        )
+        _accumulate(slot, left, tables, self._step_bytes, config.discount, self.arrays["systems"])
 
     @staticmethod
     def memory_bytes(config: UplinkConfig, ues: int) -> int:
+        """For UEs that are spread evenly over the cells."""
         cells = len(config.cells)
-        each = _sample_bytes(cells, ues, ues * (config.macro >= 0))
-        systems = 8 * cells * (min(ues, MAX_CELL_UES) + 2) ** 2
-        return max(min(SAMPLE_BYTES, MAX_SAMPLES * each), MIN_SAMPLES * each) + systems
+        per_cell = -(-ues // cells)
+        macro_ues = per_cell * (config.macro >= 0)
+        sample = ues * (UE.itemsize + 4) + cells * (CELL.itemsize + 8 * macro_ues)
+        return _samples(cells, ues, macro_ues) * sample + 8 * cells * (min(per_cell, MAX_CELL_UES) + 2) ** 2

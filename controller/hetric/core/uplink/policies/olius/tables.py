@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import kernel
-from hetric.core.uplink.allocate.costs import COST, Curves, interpolate, new_terms
+from hetric.core.uplink.allocate.costs import COST, Bids, Curves, interpolate, new_terms
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import capacity_bytes
 from hetric.core.uplink.observe.roster import RosterChange
 from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.policies.olius.lspi import Lspi, grant_by_tables
-from hetric.core.uplink.records import Table, backhaul_rates
+from hetric.core.uplink.records import backhaul_rates
 from hetric.core.uplink.slot import Sample, Slot
 
 MAX_TABLE_STEPS = 256
@@ -24,21 +24,14 @@ ERROR_MEMORY = 200
 
 @kernel
 def _update_tables(
-    radios: Table,
-    before: Table,
-    after: Table,
-    tables: Curves,
-    visits: NDArray[np.float64],
-    step_bytes: float,
-    discount: float,
-    relative: bool,
+    sample: Sample, tables: Curves, visits: NDArray[np.float64], step_bytes: float, discount: float, relative: bool
 ) -> float:
     """Eq. 14, or eq. 19 if `relative`. Returns the size of the correction relative to the tables.
 
     The paper updates one entry, and only while every other queue is empty, which a loaded network never is. Here one
     slot's arrivals and channel are a sample for every backlog level at once.
     """
-    radio, top = radios[0], tables.shape[1] - 1
+    radio, before, after, top = sample.radio[0], sample.before, sample.after, tables.shape[1] - 1
     targets = np.empty(top + 1)
     moved = size = 0.0
     for row in range(len(tables)):
@@ -89,23 +82,12 @@ class Olius(UplinkPolicy):
             self._lspi.restart(change.cell)
 
     def decide(self, slot: Slot) -> None:
-        grant_by_tables(
-            *(slot.radio, slot.members, slot.cells, slot.ues, slot.cross, self._terms, self._costs),
-            *(self.tables, self.weights, self._step_bytes, float(self.config.power_price)),
-        )
+        bids = Bids(self._terms, self._costs, self.tables)
+        grant_by_tables(slot, bids, self.weights, self._step_bytes, float(self.config.power_price))
 
     def learn(self, sample: Sample) -> None:
         discount = 1.0 if self.relative else self.config.discount
-        moved = _update_tables(
-            sample.radio,
-            sample.before,
-            sample.after,
-            self.tables,
-            self.visits,
-            self._step_bytes,
-            discount,
-            self.relative,
-        )
+        moved = _update_tables(sample, self.tables, self.visits, self._step_bytes, discount, self.relative)
         self.movement[0] += (moved - self.movement[0]) / min(ERROR_MEMORY, 1 + self.visits.max(initial=0))
         if self._lspi:
             self._lspi.learn(sample, self.tables, self.weights)
