@@ -24,6 +24,7 @@ generated: $(VENV)/.runtime
 	$(BIN)/python scripts/chart_schema.py
 
 benchmarks: $(VENV)/.test
+	$(BIN)/python benchmarks/slot_loop.py
 	$(BIN)/python benchmarks/round_trip.py
 	$(BIN)/python benchmarks/scaling.py
 

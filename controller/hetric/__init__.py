@@ -3,6 +3,7 @@
 Names load on first use, so that a client or a command never pays for the kernels' compiler.
 """
 
+lazy from hetric.client.aio import AsyncClient
 lazy from hetric.client.client import Client
 lazy from hetric.core.config import NetworkConfig
 lazy from hetric.core.errors import (
@@ -35,6 +36,7 @@ lazy from hetric.service.controller import Controller
 lazy from hetric.service.recording import Recorder
 
 __all__ = [
+    "AsyncClient",
     "Buffers",
     "CellConfig",
     "Client",

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import hetric
-from hetric import Unavailable, UeReports
+from hetric import UeReports, Unavailable
 from hetric.v1 import controller_pb2 as pb
 from hetric.wire import frames
 from support.calls import CONFIG, refused, ue_reports

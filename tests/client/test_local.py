@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import hetric
-from hetric import DeadlineExceeded, HetricError, Unavailable, UeReports
+from hetric import DeadlineExceeded, HetricError, UeReports, Unavailable
 from hetric.client.local import LocalChannel, LocalUplink
 from hetric.wire import frames, tables
 from support.calls import refused

@@ -45,6 +45,7 @@ def answers(server, data):
         (frames.frame(frames.CALL, b"/hetric.v1.ControllerService/abort"), b"no call named"),
         (opening(b"\xff", b"uplink: {}"), b"name"),
     ],
+    ids=["http", "version", "size", "no lease", "call", "name"],
 )
 def test_a_wrong_start_gets_one_clear_refusal(server, data, words):
     ((kind, body),) = answers(server, data)

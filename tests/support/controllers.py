@@ -1,11 +1,13 @@
 """Fixtures: a shared server, its client, and a controller behind each interface."""
 
+import asyncio
 import os
 from functools import partial
 
 import pytest
 
 import hetric
+from support.awaiting import Awaiting
 from support.calls import CONFIG
 from support.server import Server
 
@@ -46,7 +48,7 @@ def client(server):
             connected.delete(info.name)
 
 
-@pytest.fixture(params=["in process", "unary", "streamed", "local"])
+@pytest.fixture(params=["in process", "unary", "streamed", "local", "asyncio"])
 def controller(request):
     if request.param == "in process":
         return hetric.Controller()
@@ -55,6 +57,12 @@ def controller(request):
         local = hetric.Client(f"local:{request.getfixturevalue('server').socket}")
         request.addfinalizer(local.close)
         return local
+    if request.param == "asyncio":
+        runner = asyncio.Runner()
+        request.addfinalizer(runner.close)
+        awaiting = Awaiting(hetric.AsyncClient(client.address), runner)
+        request.addfinalizer(awaiting.close)
+        return awaiting
     client.uplink = partial(client.uplink, stream=request.param == "streamed")
     return client
 

@@ -163,7 +163,10 @@ class Peer:
         if len(body) < frames.OPEN_HEAD.size:
             raise InvalidArgument("frame: too short to open a network")
         take_over, name_bytes = frames.OPEN_HEAD.unpack_from(body)
-        name = body[frames.OPEN_HEAD.size :][:name_bytes].decode(errors="replace")
+        try:
+            name = body[frames.OPEN_HEAD.size :][:name_bytes].decode()
+        except UnicodeDecodeError:
+            raise InvalidArgument("network: the name is not UTF-8 text") from None
         if description := body[frames.OPEN_HEAD.size + name_bytes :]:
             self._describe(name, description, bool(take_over))
         lease, _ = self._controller.acquire_lease(name, Loop.UPLINK, take_over=bool(take_over))
