@@ -90,7 +90,7 @@ def test_a_frozen_or_restarted_server_is_ridden_out_and_its_slots_replay(tmp_pat
         assert {serve(100) for _ in range(40)} == {"late"}
         server.process.send_signal(signal.SIGCONT)
         wait_until(lambda: serve(60_000_000) == "ok")
-        assert server.metric("hetric_uplink_client_fallback_slots_total") == handle.counts.fallback >= 40
+        assert server.metric("hetric_uplink_fallback_slots_total") == handle.counts.fallback >= 40
         server.stop()
         assert run_hetric("replay", tmp_path / "calls").returncode == 0
         assert {serve(60_000_000) for _ in range(3)} == {"unavailable"}
