@@ -11,7 +11,8 @@ from statistics import fmean
 
 import hetric
 from hetric.core.errors import HetricError
-from hetric.files import read_document
+from hetric.core.config import NetworkFile
+from hetric.files import load_model
 
 HERE = Path(__file__).parent
 PROGRAM = HERE / "build" / "uplink-cell"
@@ -27,8 +28,8 @@ def simulate(scheduler: str, controller: str, options: list[str]) -> Run:
             options = [f"--scheduler={scheduler}", *options]
         else:
             client = stack.enter_context(hetric.Client(controller))
-            network, cell = f"ns3-{uuid.uuid4().hex[:8]}", read_document(HERE / "network.yaml").data["uplink"]
-            client.configure(network, {"uplink": {**cell, "policy": scheduler}})
+            network, cell = f"ns3-{uuid.uuid4().hex[:8]}", load_model(HERE / "network.yaml", NetworkFile).uplink
+            client.configure(network, {"uplink": {**cell.model_dump(exclude_unset=True), "policy": scheduler}})
             stack.callback(client.delete, network)
             options = [f"--controller={controller}", f"--network={network}", *options]
         run = json.loads(subprocess.run([PROGRAM, *options], stdout=subprocess.PIPE, check=True).stdout)

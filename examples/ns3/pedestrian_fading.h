@@ -32,6 +32,9 @@ class PedestrianFading : public SpectrumPropagationLossModel {
                                                   Ptr<const MobilityModel> transmitter,
                                                   Ptr<const MobilityModel> receiver) const override;
 
+  // All draws are made in AddTransmitter. ns-3 asks for this from 3.41 on, so before that it overrides nothing.
+  int64_t DoAssignStreams(int64_t) { return 0; }
+
   double doppler_hz_;
   std::map<Ptr<const MobilityModel>, std::vector<Tap>> taps_;
 };
