@@ -104,7 +104,8 @@ hetric::v1::ScheduleRequest UplinkState::Request() const {
     reports.add_ue_id(rnti);
     reports.add_backlog_bytes(ue.backlog_bytes);
     reports.add_backlog_age_slots(kRoundTripSlots);
-    // Without power control a sounding spreads the UE's top power over the whole band, which is what snr_db means.
+    // A sounding covers the whole band at the power that a whole-band grant would get, which is what snr_db means.
+    // That is the UE's top power, or with ns-3's power control on, the power that this sets.
     // The worst block stands for the band, because it is the one that sets the MCS of a whole-band grant.
     const bool sounded = !ue.sinr_db.empty();
     reports.add_snr_db(sounded ? *std::min_element(ue.sinr_db.begin(), ue.sinr_db.end()) : NAN);

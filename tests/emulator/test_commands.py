@@ -84,7 +84,7 @@ def test_a_scenario_error_is_about_the_kind_that_was_meant(tmp_path, traffic, me
         ("run pricing-paper --shadow", "are for uplink scenarios"),
         ("run light --controller unix:absent.sock", "absent.sock"),
         ("trace absent.csv", "absent.csv: cannot read it"),
-        ("trace a.csv --imsi 1 --ue-address 10.0.0.1", "ue_address is for packet traces"),
+        ("trace a.csv --snr-column a --ue-address 10.0.0.1", "ue_address is for packet traces"),
         ("compare light --seeds 0", "seeds: should be at least 1"),
         ("compare light --seeds 1000000", "limit of 100000 runs"),
         ("compare light --load 0", "load: should be above 0"),

@@ -53,6 +53,13 @@ def test_a_lone_ue_gets_what_the_stock_scheduler_gives_it(simulate):
     assert ours["mean_delay_ms"] == pytest.approx(stock["mean_delay_ms"], rel=0.01)
 
 
+def test_the_gain_holds_under_power_control_which_is_the_default_of_ns3(simulate):
+    options = ("--ns3::LteUePhy::EnableUplinkPowerControl=true", "--load=6", "--warmup=1", "--seconds=3")
+    stock, ours = simulate("--scheduler=pf", *options), simulate(*options)
+    assert ours["delivered"] >= stock["delivered"]
+    assert ours["mean_delay_ms"] < 0.9 * stock["mean_delay_ms"]
+
+
 def test_harq_recovers_every_failed_block_while_ues_join_over_the_air(simulate):
     """With real RRC each joining UE sends in the blocks kept for random access, among the others' traffic."""
     run = simulate("--ns3::LteHelper::UseIdealRrc=false", "--attachOver=2", "--load=5", "--warmup=2.2", "--seconds=3")

@@ -1,28 +1,59 @@
 """`hetric-emulator trace`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from hetric_emulator.cli.options import Json
-from hetric_emulator.cli.output import json_text, print_fields
+from hetric_emulator.cli.output import json_text, print_fields, print_table
+from hetric_emulator.experiments.figures import figure_text
+lazy from hetric_emulator.world.traces import read_traces
+lazy from hetric_emulator.world.traces.options import TraceOptions
 
 Column = Annotated[str | None, Option(metavar="NAME", help="The column's name, if it is not found by itself.")]
+Source = Annotated[
+    str | None,
+    Option(
+        help="What wrote the file: pcap, wireshark, tcpdump, iperf3, mgen, mahimahi, ns3, srsran, srsue, oai, edgeric, "
+        "colosseum, drive-test, sinr-list or table."
+    ),
+]
+Ue = Annotated[str | None, Option(help="In a file of several UEs, the one to read, or several with commas between.")]
+UeAddress = Annotated[str | None, Option(help="One UE's address, or several of its addresses with commas between.")]
+GatewayAddress = Annotated[str | None, Option(help="Whoever sends to this address is a UE.")]
+Imsi = Annotated[str | None, Option(help="In a log with IMSIs, the one to read.")]
+Direction = Annotated[str | None, Option(help="The rows to read: uplink or downlink.")]
+TimeUnit = Annotated[str | None, Option(help="s, ms, us, ns or days.")]
+DateOrder = Annotated[str | None, Option(help="day-first or month-first.")]
+DecimalMark = Annotated[str | None, Option(help="The decimal mark: point or comma.")]
+
+
+def trace_options(context: Context) -> dict[str, Any]:
+    """Those of a command's options that say how to read a trace, and that were given."""
+    return {name: value for name in TraceOptions.model_fields if (value := context.params.get(name)) is not None}
 
 
 def trace(
-    file: Annotated[Path, Argument(help="Packets or channel measurements, as CSV or one value a line.")],
+    context: Context,
+    file: Annotated[Path, Argument(help="A capture, a log or a table, of packets or of a channel.")],
+    source: Source = None,
+    ue: Ue = None,
+    ue_address: UeAddress = None,
+    gateway_address: GatewayAddress = None,
+    imsi: Imsi = None,
+    direction: Direction = None,
+    carrier: Annotated[str | None, Option(help="In a log of several carriers, the one to read.")] = None,
     time_column: Column = None,
     length_column: Column = None,
     source_column: Column = None,
     snr_column: Column = None,
     cqi_column: Column = None,
-    ue_address: Annotated[str | None, Option(help="The UE's address, or several with commas between.")] = None,
-    imsi: Annotated[str | None, Option(help="In a log of several UEs, the one to read.")] = None,
-    time_unit: Annotated[str | None, Option(help="s, ms, us, ns or days.")] = None,
-    date_order: Annotated[str | None, Option(help="day-first or month-first.")] = None,
-    decimal: Annotated[str | None, Option(help="The decimal mark: point or comma.")] = None,
+    ue_column: Column = None,
+    cqi_table: Annotated[str | None, Option(help="The cell's CQI table: qam64 or qam256.")] = None,
+    time_unit: TimeUnit = None,
+    date_order: DateOrder = None,
+    decimal: DecimalMark = None,
     zero_is_missing: Annotated[
         bool | None, Option("--zero-is-missing/--zero-is-measured", help="What an SINR of exactly 0 means.")
     ] = None,
@@ -31,25 +62,18 @@ def trace(
     as_json: Json = False,
 ) -> None:
     """Say what a packet or channel trace holds. A scenario takes the same options, with underscores."""
-    from hetric_emulator.world.traces.either import read_trace
-
-    options = {
-        "time_column": time_column,
-        "length_column": length_column,
-        "source_column": source_column,
-        "snr_column": snr_column,
-        "cqi_column": cqi_column,
-        "ue_address": ue_address,
-        "imsi": imsi,
-        "time_unit": time_unit,
-        "date_order": date_order,
-        "decimal": decimal,
-        "zero_is_missing": zero_is_missing,
-        "sample_ms": sample_ms,
-        "max_gap_s": max_gap_s,
-    }
-    summary = read_trace(file, {name: value for name, value in options.items() if value is not None}).summary()
+    traces = read_traces(file, trace_options(context))
+    ues = [{"ue": each.ue} | each.figures() for each in traces]
+    summary = traces[0].summary()
+    notes = summary.pop("notes")
+    if len(ues) > 1:
+        notes.append(
+            f"The file has {len(ues)} UEs, kept apart. Figures outside their list are those of the first alone."
+        )
     if as_json:
-        print(json_text(summary))
+        print(json_text(summary | {"ues": ues, "notes": notes}))
+    elif len(ues) == 1:
+        print_fields(summary | {"notes": notes})
     else:
-        print_fields(summary)
+        print_fields({name: value for name, value in summary.items() if name not in ues[0]} | {"notes": notes[:-1]})
+        print_table(f"{len(ues)} UEs", list(ues[0]), [[figure_text(value) for value in ue.values()] for ue in ues])

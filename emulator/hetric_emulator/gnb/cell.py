@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hetric.bridges.config import MAX_REPORTED_UES
-from hetric.bridges.edgeric.downlink import CQI_BITS
 from hetric.core.errors import InvalidArgument
+from hetric.core.radio.tables import CQI_BITS
 from hetric.core.uplink.columns import U32, U64
 from hetric.core.uplink.reports import Grants
 from hetric_emulator.cells.paper.radio import EmulatedRadio

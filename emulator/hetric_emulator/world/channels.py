@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -10,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from hetric.core.jit import kernel
 from hetric.core.uplink.observe.estimates import MAX_DECIBELS
+from hetric_emulator.world.replays import shared_out
 from hetric_emulator.world.scenario import GeometricChannel, SlowChannel, TraceChannel, UplinkScenario
-from hetric_emulator.world.traces import ChannelTrace, read_channel_trace
+from hetric_emulator.world.traces import ChannelTrace
 
 MIN_DISTANCE_M = 1.0
 
@@ -80,7 +80,7 @@ class Channels:
         radio, network = scenario.radio, scenario.uplink
         places = np.array([radio.cell_positions_m.get(cell.name, (0, 0)) for cell in network.cells]) @ (1, 1j)
         picos = np.delete(places, network.macro) if network.macro >= 0 else places
-        layout, read = np.random.default_rng(radio.layout_seed), cache(lambda c: read_channel_trace(c.file, c))
+        layout = np.random.default_rng(radio.layout_seed)
         own_db, cross_db, antennas = [], [], []
         fixed: list[bool] = []
         self.sources: list[str] = []
@@ -106,8 +106,9 @@ class Channels:
                 gain_db[:, 0] = own_rng.uniform(channel.min_snr_db, channel.max_snr_db, count)
                 self._drifts.append((slice(first, first + count), _Shadowing(channel, count, network.slot_ms, own_rng)))
             if isinstance(channel, TraceChannel):
-                gain_db[:, 0], trace = 0, read(channel)
-                self._traces.append((slice(first, first + count), trace))
+                gain_db[:, 0] = 0
+                for ues, trace in shared_out(channel, count):
+                    self._traces.append((slice(first + ues.start, first + ues.stop), trace))
                 self.sources.append(" ".join((f"Recorded channel: {channel.file}.", *trace.notes)))
             else:
                 self.sources.append(f"Synthetic channel: {channel.kind}.")

@@ -10,8 +10,9 @@ from hetric.core.config import NetworkConfig
 from hetric.core.schema import Model, Name, parse
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.policy_names import policy_name
-from hetric_emulator.world.flows import Flow
+from hetric_emulator.world.flows import Flow, TraceTraffic
 from hetric_emulator.world.nr import RIVALS, NrCell, with_preset
+from hetric_emulator.world.replays import takes_several, traces_of
 from hetric_emulator.world.traces.options import ChannelColumns
 from hetric_emulator.world.units import Chance, Decibels, FileName, Milliseconds
 
@@ -88,7 +89,7 @@ class UeGroup(Flow):
     cell: Name | None = None
     """The cell's name. Needed when there are several."""
     count: int = Field(default=1, ge=1, le=limits.MAX_UES)
-    """How many."""
+    """How many. In a file, a trace with `ue: all` makes the default its number of UEs."""
     more_flows: tuple[Flow, ...] = Field(default=(), max_length=15)
     """What each sends besides."""
     channel: ModelChannel | GeometricChannel | SlowChannel | TraceChannel = ModelChannel()
@@ -292,7 +293,12 @@ class UplinkScenario(Model):
         for part in (part for part in parts + [group["channel"] for group in groups] if "file" in part):
             part["file"] = str(path.absolute().parent / Path(part["file"]).expanduser())
         name = self.name if "name" in self.model_fields_set else path.stem[: limits.MAX_NAME_CHARS]
-        return self.updated(name=name, ues=groups)
+        found = self.updated(name=name, ues=groups)
+        for group, given, each in zip(groups, self.ues, found.ues, strict=True):
+            replays = [part for part in (each.traffic, each.channel) if isinstance(part, TraceTraffic | TraceChannel)]
+            if "count" not in given.model_fields_set and any(map(takes_several, replays)):
+                group["count"] = max(len(traces_of(part)) for part in replays)
+        return found.updated(ues=groups)
 
     def groups_by_cell(self) -> list[tuple[int, UeGroup]]:
         """Each group after its cell's position, in the order that the emulator numbers UEs."""

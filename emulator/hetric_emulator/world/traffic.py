@@ -1,7 +1,6 @@
 """Packet arrivals, drawn a block of slots at a time."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -18,8 +17,9 @@ from hetric_emulator.world.flows import (
     PoissonTraffic,
     TraceTraffic,
 )
+from hetric_emulator.world.replays import shared_out
 from hetric_emulator.world.scenario import UplinkScenario
-from hetric_emulator.world.traces import PacketTrace, read_packet_trace
+from hetric_emulator.world.traces import PacketTrace
 
 MAX_PACKETS_PER_BLOCK = 20_000_000
 
@@ -139,8 +139,7 @@ def _cut_normal(rng: Generator, deviation: float, limit: float, shape: tuple[int
 class _Replayed:
     def __init__(self, trace: PacketTrace, slot_s: float, count: int, rng: Generator) -> None:
         self._trace, self._slot_s, self._rng = trace, slot_s, rng
-        # One mean gap after the last packet keeps it apart from the first one of the next pass.
-        self._period_s = trace.duration_s * (1 + 1 / max(trace.rows - 1, 1)) or slot_s
+        self._period_s = trace.replay_s or slot_s
         self._offsets_s = np.arange(count) * self._period_s / count
 
     def __call__(self, first_slot: int, load: NDArray[np.float64]) -> Table:
@@ -167,13 +166,14 @@ class Traffic:
         self._sets: list[tuple[int, Source]] = []
         changes = sorted(scenario.changes, key=lambda change: change.slot)
         self._loads = [(change.slot, change.load_factor) for change in changes if change.load_factor is not None]
-        read, sets = cache(lambda traffic: read_packet_trace(traffic.file, traffic)), scenario.flow_sets()
+        sets = scenario.flow_sets()
         for (flow, first, _, count), own_rng in zip(sets, rng.spawn(len(sets)), strict=True):
             traffic, slot_ms = flow.traffic, scenario.uplink.slot_ms
             if isinstance(traffic, TraceTraffic):
-                trace, slot_s = read(traffic), slot_ms / 1e3 * traffic.speed
-                self._sets.append((first, _Replayed(trace, slot_s, count, own_rng)))
-                repeats = ", repeated" if scenario.slots * slot_s > trace.duration_s or count > 1 else ""
+                slot_s = slot_ms / 1e3 * traffic.speed
+                for ues, trace in shared_out(traffic, count):
+                    self._sets.append((first + ues.start, _Replayed(trace, slot_s, len(ues), own_rng)))
+                repeats = ", repeated" if scenario.slots * slot_s > trace.duration_s or len(ues) > 1 else ""
                 self.sources.append(" ".join((f"Recorded traffic: {traffic.file}{repeats}.", *trace.notes)))
                 continue
             if isinstance(traffic, PeriodicTraffic):

@@ -7,13 +7,9 @@ from hetric.bridges.config import EdgericConfig
 from hetric.bridges.edgeric.frames import Dialect, Frame, Ue
 from hetric.bridges.edgeric.steering import Steering, Weights, ue_reports
 from hetric.bridges.health import Health
+from hetric.core.radio.tables import CQI_BITS
 from hetric.core.uplink.reports import Grants, UeReports
 
-CQI_BITS = {
-    "qam64": (0.0, 0.15, 0.23, 0.38, 0.60, 0.88, 1.18, 1.48, 1.91, 2.41, 2.73, 3.32, 3.90, 4.52, 5.12, 5.55),
-    "qam256": (0.0, 0.15, 0.38, 0.88, 1.48, 1.91, 2.41, 2.73, 3.32, 3.90, 4.52, 5.12, 5.55, 6.23, 6.91, 7.41),
-}
-"""Bits in a resource element by CQI, from 3GPP TS 38.214, tables 5.2.2.1-2 and -3."""
 _DATA_ELEMENTS = 132
 _ADVICE = "Check that the gNB connects to the weights address and is not too fast for this host."
 

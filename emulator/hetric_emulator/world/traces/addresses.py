@@ -1,159 +1,234 @@
-"""Works out which packets of a capture the UE sent."""
+"""Works out which addresses of a capture are UEs, and counts each of their packets once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+lazy import polars as pl
 
 from hetric.core.spelling import shown
-from hetric_emulator.world.traces.columns import Heading
-from hetric_emulator.world.traces.options import PacketColumns
-from hetric_emulator.world.traces.table import Table
+from hetric_emulator.world.traces.file import TraceFile
 
-Address = IPv4Address | IPv6Address | str
-Flows = Counter[tuple[Address, Address]]
+type Address = IPv4Address | IPv6Address | str
 
-_UPLINK = {"ul", "up", "uplink", "upload", "out", "outgoing", "outbound", "tx", "sent"}
-_DOWNLINK = {"dl", "down", "downlink", "download", "in", "incoming", "inbound", "rx", "received", ""}
+MAX_FLOWS = 500_000
+_COPIES_WITHIN_S = 0.02
+# What the open cores give their UEs by default: Open5GS, free5GC, OAI, srsEPC and ns-3's EPC.
+_UE_POOLS = [*map(ip_network, ("10.45.0.0/16", "2001:db8:cafe::/48", "10.60.0.0/15", "12.1.1.0/24", "172.16.0.0/24"))]
+_UE_POOLS.append(ip_network("7.0.0.0/16"))
+_GATEWAYS = {*map(ip_address, ("10.45.0.1", "10.45.1.1", "2001:db8:cafe::1", "12.1.1.1", "172.16.0.1", "7.0.0.1"))}
+_PRIVATE = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "192.0.0.0/29"))]
+_PRIVATE.append(ip_network("fc00::/7"))
 _TRACTOR_PHONE, _TRACTOR_NETWORK = ip_address("172.30.1.1"), ip_address("172.30.1.250")
-_BEHIND_NAT = [
-    ip_network(net)
-    for net in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "192.0.0.0/29", "fc00::/7")
-]
+PUBLIC, PRIVATE, POOL = range(3)
 
 
-def sent_by_ue(table: Table, options: PacketColumns, length_bytes: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """For each row, whether it is an uplink packet."""
-    sources, direction = table.columns("source", options.source_column), table.column("direction")
-    if direction and not (options.ue_address or options.source_column):
-        return _by_direction(table, direction)
-    if not sources:
-        if options.ue_address:
-            raise table.lacks("senders' addresses", "source_column")
-        table.notes.append("There is no column of senders, so every packet is taken as uplink.")
-        return np.ones(len(table), np.bool_)
-    senders = _addresses(table, sources)
-    if options.ue_address:
-        ue = [_address(text) for text in options.ue_address.split(",")]
-        if not set(ue) & set(senders):
-            busiest = _listed(address for address, _ in Counter(senders).most_common(4))
-            raise table.refuse(f"ue_address: {shown(options.ue_address)} sent nothing; the main senders are {busiest}")
-    else:
-        ue = _Capture(table, senders, length_bytes).ue_addresses()
-    return np.fromiter(map(set(ue).__contains__, senders), np.bool_, len(senders))
+class _Flow(NamedTuple):
+    sender: Address
+    receiver: Address
+    packets: int
+    bytes: float
+    first_s: float
+    dns_bytes: float | None
+    """The mean length of its DNS packets."""
 
 
-def _by_direction(table: Table, column: Heading) -> NDArray[np.bool_]:
-    words = [cell.strip().lower() for cell in table.cells(column)]
-    for row, word in enumerate(words):
-        if word not in _UPLINK and word not in _DOWNLINK:
-            raise table.refuse(
-                f"{shown(word)} could be either direction; write ul or dl, or set ue_address", row, column
-            )
-    table.notes.append(f"The column {column.name!r} says which packets are uplink.")
-    return np.array([word in _UPLINK for word in words])
-
-
-def _address(text: str) -> Address:
-    # For a tunnelled packet tshark lists the outer address, then the inner one.
-    text = text.rpartition(",")[2].strip().lower()
+@lru_cache(4096)
+def address(text: str) -> Address:
     try:
-        return ip_address(text)
+        return ip_address(text.strip())
     except ValueError:
-        return text
+        return text.strip().lower()
 
 
-def _addresses(table: Table, columns: list[Heading]) -> list[Address]:
-    """Each row's address, from the first column that has one: tshark gives IPv4 and IPv6 a column each."""
-    texts = [""] * len(table)
-    for column in columns:
-        texts = [text or cell for text, cell in zip(texts, table.cells(column), strict=True)]
-    parsed = {text: _address(text) for text in set(texts)}
-    return [parsed[text] for text in texts]
+@lru_cache(4096)
+def nearness(end: Address) -> int:
+    """Of a packet's two ends, the UE is the one that scores higher."""
+    if isinstance(end, str):
+        return PUBLIC
+    if any(end in pool for pool in _UE_POOLS):
+        return PRIVATE if end in _GATEWAYS else POOL
+    return PRIVATE if any(end in network for network in _PRIVATE) else PUBLIC
 
 
-def _listed(addresses: Iterable[Address]) -> str:
-    return ", ".join(shown(address) if isinstance(address, str) else str(address) for address in addresses)
+def uplink_packets(file: TraceFile, packets: pl.DataFrame) -> pl.DataFrame:
+    """The packets that UEs sent, as `ue`, `time_s` and `value`.
+
+    `packets` has `time_s`, `value`, `src` and `dst`, which are those inside any tunnel. Where the source knows them it
+    also has `tunnelled`, `marked_uplink` (by the tunnel's header), `dns`, `hop` (equal for packets that were seen at
+    one place), `ip_id`, and `print` (equal for copies of one packet).
+    """
+    unknown = {"tunnelled": False, "marked_uplink": False, "dns": False, "hop": 0, "ip_id": 0, "print": 0}
+    packets = packets.with_columns(**{name: value for name, value in unknown.items() if name not in packets.columns})
+    senders = packets["src"].unique()
+    if len(senders) > MAX_FLOWS:
+        raise file.refuse(f"has more than the limit of {MAX_FLOWS} senders")
+    ues = _named_ues(file, packets) or _found_ues(file, packets)
+    names = {text: ues[address(text)] for text in senders if address(text) in ues}
+    sent = packets.filter(pl.col("src").is_in(list(names))).with_columns(ue=pl.col("src").replace(names))
+    once = _without_copies(sent)
+    if copies := len(sent) - len(once):
+        file.notes.append(f"Packets seen twice, on another hop or interface, and counted once: {copies}.")
+    return once.select("ue", "time_s", "value")
 
 
-def _is_local_chatter(address: Address) -> bool:
-    if isinstance(address, str):
-        return address == "broadcast"
-    return address.is_multicast or address.is_link_local or address.is_unspecified or str(address) == "255.255.255.255"
+def _named_ues(file: TraceFile, packets: pl.DataFrame) -> dict[Address, str]:
+    """The UEs that the options give, as each address's UE."""
+    options = file.options
+    if options.gateway_address:
+        gateways = {*map(address, options.gateway_address.split(","))}
+        clients = [flow.sender for flow in _flows(file, packets) if flow.receiver in gateways]
+        if not (ues := {client: str(client) for client in clients if client not in gateways}):
+            raise file.refuse(f"gateway_address: nothing was sent to {shown(options.gateway_address)}")
+        return ues
+    option, named = ("ue_address", options.ue_address) if options.ue_address else ("ue", options.ue)
+    if not named or named.lower() == "all":
+        return {}
+    given, senders = [*map(address, named.split(","))], {*map(address, packets["src"].unique())}
+    if not senders.intersection(given):
+        raise file.refuse(f"{option}: {shown(named)} sent nothing; the main senders are {_main_senders(packets)}")
+    if option == "ue_address":
+        return dict.fromkeys(given, str(given[0]))
+    # A UE that `trace` lists under one of its addresses keeps its others.
+    notes, found = len(file.notes), _found_ues(file, packets, or_refuse=False)
+    del file.notes[notes:]
+    names = {str(ue): text.strip() for ue, text in zip(given, named.split(","), strict=True)}
+    return {each: names[ue] for each, ue in found.items() if ue in names} | {ue: names[str(ue)] for ue in given}
 
 
-def _is_behind_nat(address: Address) -> bool:
-    return not isinstance(address, str) and any(address in network for network in _BEHIND_NAT)
+def _found_ues(file: TraceFile, packets: pl.DataFrame, or_refuse: bool = True) -> dict[Address, str]:
+    # Beside a tunnel, bare packets are the core's own, or copies.
+    inside = packets.filter("tunnelled") if packets["tunnelled"].any() else packets
+    marked = {*map(address, inside.filter("marked_uplink")["src"].unique())}
+    families: dict[type, list[_Flow]] = defaultdict(list)
+    for flow in _flows(file, inside):
+        families[type(flow.sender)].append(flow)
+    total = sum(flow.packets for flows in families.values() for flow in flows)
+    found: list[dict[Address, str]] = []
+    for family, flows in sorted(families.items(), key=lambda item: item[0].__name__):
+        share = sum(flow.packets for flow in flows) / total
+        if family is str and share < 0.5:
+            continue
+        ues, reason = (marked, "by the tunnel's own marks") if marked else _ues_among(flows)
+        if named := _by_ue(ues, flows):
+            found.append(named)
+            names = list(dict.fromkeys(named.values()))
+            subject = "The UE is" if len(names) == 1 else f"The {len(names)} UEs are"
+            file.notes.append(f"{subject} taken to be {_listed(names)}, {reason}; ue_address says otherwise.")
+        elif share > 0.01 and not marked:
+            found, inside = [], inside.filter(pl.col("src").str.contains(":") == (family is IPv6Address))
+            break
+    if not found and or_refuse:
+        raise file.refuse(
+            f"cannot tell which of {_main_senders(inside)} is the UE; set ue_address to all of its addresses, or for "
+            "several UEs set gateway_address to the address that they send to"
+        )
+    every = {each: ue for named in found for each, ue in named.items()}
+    is_dual_stack = all(len(set(named.values())) == 1 for named in found)
+    return dict.fromkeys(every, next(iter(every.values()), "")) if is_dual_stack else every
 
 
-def _prefix(address: Address) -> bytes | None:
-    """A phone holds a whole /64, and changes its address inside it."""
-    return address.packed[:8] if isinstance(address, IPv6Address) else None
+def _flows(file: TraceFile, packets: pl.DataFrame) -> list[_Flow]:
+    """Who sends to whom, the busiest first, apart from what stays on one host or one link."""
+    length = pl.col("value")
+    pairs = packets.group_by("src", "dst", maintain_order=True).agg(
+        pl.len(), length.sum(), pl.col("time_s").min(), dns_bytes=length.filter("dns").mean()
+    )
+    if len(pairs) > MAX_FLOWS:
+        raise file.refuse(f"has more than the limit of {MAX_FLOWS} pairs of addresses; set ue_address")
+    rows = pairs.sort("len", descending=True, maintain_order=True).iter_rows()
+    flows = [_Flow(address(src), address(dst), *counts) for src, dst, *counts in rows if src]
+    beyond = [flow for flow in flows if not _is_local(flow.sender) and not _is_local(flow.receiver)]
+    return beyond or [flow for flow in flows if str(flow.sender).startswith("127.")]
 
 
-class _Capture:
-    def __init__(self, table: Table, senders: list[Address], length_bytes: NDArray[np.float64]) -> None:
-        self._table, self._senders, self._length_bytes = table, senders, np.nan_to_num(length_bytes)
-        self._flows: Flows = Counter(zip(senders, _addresses(table, table.columns("destination")), strict=True))
+def _is_local(end: Address) -> bool:
+    if isinstance(end, str):
+        return end in ("broadcast", "localhost")
+    return end.is_multicast or end.is_link_local or end.is_loopback or end.is_unspecified or end.packed == b"\xff" * 4
 
-    def ue_addresses(self) -> list[Address]:
-        """The UE's IPv4 and IPv6 addresses, or its name in a capture that mostly has names."""
-        families: dict[type, Flows] = {}
-        for (sender, receiver), packets in self._flows.items():
-            if sender and not _is_local_chatter(sender) and not _is_local_chatter(receiver):
-                families.setdefault(type(sender), Counter())[sender, receiver] = packets
-        total = sum(flows.total() for flows in families.values())
-        found: list[Address] = []
-        for family, flows in families.items():
-            if family is str and flows.total() < total / 2:
-                continue
-            if choice := self._choose(flows):
-                ue, reason = choice
-                self._table.notes.append(f"The UE is taken to be {_listed([ue])}, {reason}; ue_address says otherwise.")
-                peers = {_prefix(receiver) for sender, receiver in flows if sender == ue}
-                owns_prefix = _prefix(ue) and peers - {_prefix(ue)}
-                found += [s for s, r in flows if owns_prefix and _prefix(s) == _prefix(ue) != _prefix(r)] + [ue]
-            elif flows.total() > total / 100:
-                found = []
-                break
-        if not found:
-            busiest = _listed(address for address, _ in Counter(self._senders).most_common(4))
-            raise self._table.refuse(f"cannot tell which of {busiest} is the UE; set ue_address")
-        return found
 
-    def _choose(self, flows: Flows) -> tuple[Address, str] | None:
-        packets: Counter[Address] = Counter()
-        for flow, count in flows.items():
-            packets.update({address: count for address in flow if address})
-        ranked = [address for address, _ in packets.most_common()]
-        if len({sender for sender, _ in flows}) == 1 and not any(receiver for _, receiver in flows):
-            return ranked[0], "the only sender"
-        if _TRACTOR_PHONE in packets and _TRACTOR_NETWORK in packets:
-            return _TRACTOR_PHONE, "as in all TRACTOR captures"
-        private = [address for address in ranked if _is_behind_nat(address)]
-        if len(private) == 1 and (packets[private[0]] > flows.total() / 2 or packets.total() == flows.total()):
-            return private[0], "the only private address"
-        if len(ranked) == 2:
-            return self._choose_of_two(ranked)
-        is_server = len(private) == len(ranked) - 1 and ranked[0] not in private
-        is_hub = packets[ranked[0]] > flows.total() / 2 and packets.total() > flows.total()
-        if is_hub and not is_server and (len(ranked) == 1 or packets[ranked[0]] > packets[ranked[1]]):
-            return ranked[0], "which takes part in the most packets"
-        return None
+def _ues_among(flows: list[_Flow]) -> tuple[set[Address], str]:
+    """The UEs among addresses of one family and the reason, or none if it could be either end."""
+    packets: Counter[Address] = Counter()
+    for flow in flows:
+        packets.update({end: flow.packets for end in (flow.sender, flow.receiver) if end})
+    total, senders = sum(flow.packets for flow in flows), {flow.sender for flow in flows}
+    if _TRACTOR_PHONE in packets and _TRACTOR_NETWORK in packets:
+        return {_TRACTOR_PHONE}, "as in all TRACTOR captures"
+    top = max(map(nearness, packets))
+    ends = [(flow.sender, flow.receiver) for flow in flows]
+    ues = {ue for pair in ends for ue, peer in (pair, pair[::-1]) if nearness(ue) == top > nearness(peer)} - _GATEWAYS
+    if ues and top == POOL:
+        return ues, "in the range that an open core gives to UEs"
+    if ues and (sum(packets[ue] for ue in ues) > total / 2 or packets.total() == total):
+        return ues, "private and talking to public addresses"
+    asked = {flow.sender: flow.dns_bytes for flow in flows if flow.dns_bytes}
+    if len(packets) == len(set(asked.values())) == 2:
+        return {min(asked, key=asked.__getitem__)}, "whose DNS packets are the shorter, as queries are"
+    if len(senders) == 1 and len(packets) <= 2 and not senders & _GATEWAYS:
+        return senders, "the only sender"
+    if len(packets) == len(flows) == 2:
+        client, server = sorted(flows, key=lambda flow: flow.first_s)
+        # A gateway that pulls an upload also speaks first and sends less.
+        is_outward = _is_first_host(server.sender) or nearness(server.sender) == PUBLIC
+        if client.bytes < server.bytes and is_outward and not _is_first_host(client.sender):
+            return {client.sender}, "which speaks first and sends less"
+    # A phone's servers lie in many networks, but a server's UEs lie in one.
+    (hub, in_hub), *peers = packets.most_common()
+    networks = {_network(peer, 6) for peer, _ in peers if nearness(peer) == PUBLIC}
+    if nearness(hub) == PUBLIC and len(networks) > 1 and in_hub > max(total / 2, peers[0][1]):
+        return {hub}, "which talks to many networks"
+    return set(), ""
 
-    def _choose_of_two(self, pair: list[Address]) -> tuple[Address, str] | None:
-        sent = np.array([[sender == address for sender in self._senders] for address in pair])
-        if protocol := self._table.column("protocol"):
-            dns = sent & np.array([cell.strip().upper() == "DNS" for cell in self._table.cells(protocol)])
-            if dns.any(axis=1).all():
-                first, second = (dns @ self._length_bytes) / dns.sum(axis=1)
-                if first != second:
-                    return pair[int(second < first)], "whose DNS packets are the shorter, as queries are"
-        if not sent.any(axis=1).all():
-            return pair[int(sent[1].any())], "the only sender"
-        opener = int(sent[1].argmax() < sent[0].argmax())
-        if opener == np.argmin(sent @ self._length_bytes):
-            return pair[opener], "which speaks first and sends less"
-        return None
+
+def _is_first_host(end: Address) -> bool:
+    return not isinstance(end, str) and end.packed[-1] == 1
+
+
+def _network(end: Address, ipv6_bytes: int) -> bytes | str:
+    return end if isinstance(end, str) else end.packed[: ipv6_bytes if end.version == 6 else 2]
+
+
+def _by_ue(ues: set[Address], flows: list[_Flow]) -> dict[Address, str]:
+    """Each sending address's UE. A phone holds a whole /64, and changes its address inside it."""
+    shared = {_network(flow.sender, 8) for flow in flows if _network(flow.sender, 8) == _network(flow.receiver, 8)}
+    held = {_network(ue, 8) for ue in ues if isinstance(ue, IPv6Address)} - shared
+    names: dict[object, str] = {}
+    return {
+        sender: names.setdefault(prefix if prefix in held else sender, str(sender))
+        for sender, prefix in ((flow.sender, _network(flow.sender, 8)) for flow in flows)
+        if sender in ues or prefix in held
+    }
+
+
+def _without_copies(sent: pl.DataFrame) -> pl.DataFrame:
+    """Of like packets that are close in time, keep those of the place where the sender was first seen."""
+    same, time_s = ["src", "dst", "ip_id", "print"], pl.col("time_s")
+    if sent.select(pl.col("hop").n_unique().over("src").max() + (pl.col("ip_id").n_unique() > 1)).item() in (None, 1):
+        return sent
+    is_new = pl.any_horizontal(time_s.diff() > _COPIES_WITHIN_S, *(pl.col(key) != pl.col(key).shift() for key in same))
+    rows = sent.with_row_index().with_columns(
+        place=pl.col("index").min().over("src", "hop"),
+        # Some stacks give every packet one id. Only ids that vary show a copy at the same place.
+        numbered=(pl.col("ip_id").n_unique() > (pl.len() / 8).clip(1, 1000)).over("src") & (pl.col("ip_id") != 0),
+    )
+    rows = rows.sort(*same, "time_s").with_columns(burst=is_new.fill_null(True).cum_sum())
+    first_place = pl.col("place") == pl.col("place").min().over("burst")
+    rows = rows.with_columns(first=first_place).with_columns(until_s=pl.when("first").then(time_s).max().over("burst"))
+    # Fragments share an id too, but differ in length.
+    alike = (pl.col("value").min() == pl.col("value").max()).over("burst", "hop")
+    repeated = pl.col("numbered") & alike & ~pl.struct("burst", "hop").is_first_distinct()
+    return rows.filter((pl.col("first") | (time_s > pl.col("until_s") + _COPIES_WITHIN_S)) & ~repeated).sort("index")
+
+
+def _main_senders(packets: pl.DataFrame) -> str:
+    counts = packets.filter(pl.col("src") != "").group_by("src", maintain_order=True).len()
+    return _listed(counts.sort("len", descending=True, maintain_order=True)["src"].head(5)) or "none"
+
+
+def _listed(names: Iterable[str]) -> str:
+    texts = [shown(name) if isinstance(address(name), str) else name for name in names]
+    return ", ".join(texts[:4]) + ", ..." * (len(texts) > 4)

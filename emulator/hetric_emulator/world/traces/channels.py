@@ -1,31 +1,28 @@
 """Channel traces: a UE's SINR over time."""
 
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import polars as pl
 
-from hetric.core.spelling import has_decimal_comma, shown
+from hetric.core.spelling import shown
 from hetric_emulator.world.traces.columns import Heading
+from hetric_emulator.world.traces.file import Recording, TraceFile
 from hetric_emulator.world.traces.numbers import read_numbers
-from hetric_emulator.world.traces.options import ChannelColumns
 from hetric_emulator.world.traces.table import Table
 from hetric_emulator.world.traces.times import read_times
+from hetric_emulator.world.traces.ues import in_direction, ue_names
+lazy from hetric.core.radio.tables import CQI_BITS
 
 _POSSIBLE = {"snr": (-60, 100), "cqi": (1, 15)}
 _ANDROID_UNAVAILABLE = 2**31 - 1
-_CQI_BITS_PER_SYMBOL = (
-    *(0.1523, 0.2344, 0.3770, 0.6016, 0.8770, 1.1758, 1.4766, 1.9141),
-    *(2.4063, 2.7305, 3.3223, 3.9023, 4.5234, 5.1152, 5.5547),
-)
-"""For CQI 1 to 15, from 3GPP TS 36.213, table 7.2.3-1."""
 
 
 @dataclass(frozen=True)
 class ChannelTrace:
-    """Measured samples at increasing times from 0, with long gaps closed. Each holds until the next."""
+    """One UE's measured samples at increasing times from 0, with long gaps closed. Each holds until the next."""
 
     time_s: NDArray[np.float64]
     snr_db: NDArray[np.float64]
@@ -35,138 +32,125 @@ class ChannelTrace:
     """From the file's first row to its last."""
     rows: int
     notes: tuple[str, ...]
+    source: str
+    ue: str
 
-    def summary(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         return {
-            "kind": "channel",
-            "rows": self.rows,
-            "duration_s": self.recorded_s,
             "replay_s": self.duration_s,
             "snr_samples": len(self.snr_db),
             "median_snr_db": float(np.median(self.snr_db)),
             "min_snr_db": float(self.snr_db.min()),
             "max_snr_db": float(self.snr_db.max()),
-            "notes": list(self.notes),
         }
 
-
-def read_channel_trace(path: str | PathLike[str], options: ChannelColumns | None = None) -> ChannelTrace:
-    """Raises InvalidArgument, naming the line and column, rather than guess at a value."""
-    options = options or ChannelColumns()
-    return channel_trace(Table(path, options), options)
+    def summary(self) -> dict[str, Any]:
+        about = {"kind": "channel", "source": self.source, "rows": self.rows, "duration_s": self.recorded_s}
+        return about | ({"ue": self.ue} if self.ue else {}) | self.figures() | {"notes": list(self.notes)}
 
 
-def channel_trace(table: Table, options: ChannelColumns) -> ChannelTrace:
-    snr_db = _best_snr_db(table, options)
-    time_s = read_times(table, options)
-    sample_ms = options.sample_ms or (250 if any(map(_is_colosseum, table.headings)) else 1000)
+def channel_trace(file: TraceFile, source: str, recording: Recording, ue: str, rows: pl.DataFrame) -> ChannelTrace:
+    stamps_s, repeats = np.unique(rows["time_s"].to_numpy(), return_counts=True)
+    steps_s, notes = np.diff(stamps_s), [*file.notes]
+    usual_s = float(np.sort(steps_s)[(len(steps_s) - 1) // 2]) if len(steps_s) else recording.step_s
+    gaps = steps_s > max(file.options.max_gap_s, 5 * usual_s)
+    if gaps.any():
+        notes.append(
+            f"Gaps without a sample, cut from a replay: {gaps.sum()}, of {steps_s[gaps].sum():.0f} s in all; "
+            f"the longest is {steps_s.max():.0f} s."
+        )
+    if repeated := len(rows) - len(stamps_s):
+        notes.append(f"Samples that repeat a timestamp, and share its step: {repeated}.")
+    held_s = np.repeat(np.append(np.where(gaps, usual_s, steps_s), usual_s) / repeats, repeats)
+    edges_s, snr_db = np.concatenate([[0], np.cumsum(held_s)]), rows["value"].to_numpy()
+    replay_s = round(float(edges_s[-1]), 6)
+    return ChannelTrace(edges_s[:-1], snr_db, replay_s, recording.span_s, recording.rows, (*notes,), source, ue)
+
+
+def measured(
+    table: Table,
+    *,
+    time_unit: str | None = None,
+    sample_ms: float = 1000,
+    zero_is_missing: bool = False,
+    keep: pl.Series | bool = True,
+) -> Recording:
+    """Of a table of SINR or CQI. The keywords are what its source is known to do, where no option says otherwise."""
+    file, options = table.file, table.file.options
+    snr_db = _best_snr_db(table, zero_is_missing if options.zero_is_missing is None else options.zero_is_missing)
+    names, told_by = ue_names(table)
+    carriers = table.cells(column) if (column := table.column("carrier")) else pl.repeat("", len(table), eager=True)
+    every = pl.DataFrame({"ue": names, "carrier": carriers, "value": snr_db})
+    time_s, step_s = read_times(table, time_unit), (options.sample_ms or sample_ms) / 1000
     if time_s is None:
-        time_s = np.arange(len(table)) * sample_ms / 1000
-        table.notes.append(f"Without times, rows are taken to be {sample_ms:g} ms apart; sample_ms says otherwise.")
-    used = np.flatnonzero(np.isfinite(snr_db) & np.isfinite(time_s) & _rows_of_ue(table, options.imsi))
-    if not len(used):
+        time_s = every.select(pl.int_range(pl.len()).over("ue", "carrier") * step_s).to_series().to_numpy()
+        file.notes.append(f"Without times, rows are taken to be {step_s * 1000:g} ms apart; sample_ms says otherwise.")
+    samples = every.with_columns(time_s=time_s).filter(in_direction(table, either_will_do=True), keep)
+    samples = samples.filter(pl.col("value").is_not_null(), pl.col("time_s").is_finite())
+    if samples.is_empty():
         raise table.refuse("no row has both a time and a measurement")
-    used = used[np.argsort(time_s[used], kind="stable")]
-    replay_s = _replay_times(table, time_s[used], sample_ms, options.max_gap_s)
-    return ChannelTrace(
-        replay_s[:-1],
-        snr_db[used],
-        round(float(replay_s[-1]), 6),
-        float(np.nanmax(time_s)),
-        len(table),
-        tuple(table.notes),
-    )
+    return Recording("channel", _one_carrier(file, samples), len(table), float(np.nanmax(time_s)), step_s, told_by)
 
 
-def _is_colosseum(column: Heading) -> bool:
-    return column.key == "ulsinr" and not column.unit.startswith("lin")
+def _one_carrier(file: TraceFile, samples: pl.DataFrame) -> pl.DataFrame:
+    carrier, wanted = pl.col("carrier"), file.options.carrier
+    known = samples["carrier"].unique().sort().head(8).to_list()
+    if wanted is not None:
+        if not samples["carrier"].eq(wanted).any():
+            raise file.refuse(f"carrier: found nothing of {shown(wanted)}; the file has {', '.join(map(shown, known))}")
+        return samples.filter(carrier == wanted)
+    if len(known) > 1:
+        file.notes.append(
+            f"Of the carriers {', '.join(map(shown, known))}, each UE's first is read; carrier picks one."
+        )
+    return samples.filter(carrier == carrier.min().over("ue"))
 
 
-def _best_snr_db(table: Table, options: ChannelColumns) -> NDArray[np.float64]:
+def _best_snr_db(table: Table, zero_is_missing: bool) -> pl.Series:
     """From the best column that has any measurement."""
+    options = table.file.options
     named = {"snr": options.snr_column, "cqi": options.cqi_column}
     roles = [role for role, name in named.items() if name] or list(named)
     candidates = [(role, column) for role in roles for column in table.columns(role, named[role])]
     if not candidates:
         raise table.lacks("SINR or CQI", "snr_column or cqi_column")
     for role, column in candidates:
-        values = _measurements(table, column, role, options)
-        if np.isnan(values).all():
-            continue
-        if role == "snr":
-            return values
-        table.notes.append("CQI is turned into the SINR at which Shannon's formula gives its spectral efficiency.")
-        snr_db: NDArray[np.float64] = 10 * np.log10(2 ** np.interp(values, range(1, 16), _CQI_BITS_PER_SYMBOL) - 1)
-        return snr_db
+        values = _measurements(table, column, role, zero_is_missing)
+        if values.count():
+            return values if role == "snr" else _cqi_as_snr_db(table, column, values)
     raise table.refuse("has no measurement in any row", column=candidates[0][1])
 
 
-def _measurements(table: Table, column: Heading, role: str, options: ChannelColumns) -> NDArray[np.float64]:
-    values, cells = read_numbers(table, column, role, options.decimal), table.cells(column)
-    if not column.name and not options.decimal and _may_be_two_columns(cells):
-        problem = (
-            f"{shown(cells[0])} may be a time and a value; add a header such as time,sinr, or set decimal to comma"
-        )
-        raise table.refuse(problem, 0)
-    values[np.abs(values) == _ANDROID_UNAVAILABLE] = np.nan
-    counts = {"as empty": int(np.isnan(values).sum())}
-    if role == "cqi" or (_is_colosseum(column) if options.zero_is_missing is None else options.zero_is_missing):
-        unmeasured = (values >= 0) & (values < 1) if role == "cqi" else values == 0
-        counts["as 0 for no measurement"] = int(unmeasured.sum())
-        values[unmeasured] = np.nan
-    # ns-3's LTE statistics, whose header starts with %, give SINR as a ratio.
-    is_ns3 = table.headings[0].name.startswith("%") and table.column("imsi") and not column.unit
-    if role == "snr" and (column.unit.startswith("lin") or is_ns3):
-        table.notes.append("SINR is given as a ratio and was turned into dB.")
-        values = 10 * np.log10(np.maximum(values, 1e-30))
+def _cqi_as_snr_db(table: Table, column: Heading, cqi: pl.Series) -> pl.Series:
+    name = table.file.options.cqi_table
+    if name is None and column.key.startswith(("nr", "5g", "csi")):
+        raise table.refuse("an NR cell may use either CQI table; set cqi_table to qam64 or qam256", column=column)
+    name = name or "qam64"
+    table.file.notes.append(
+        f"CQI is turned into the SINR at which Shannon's formula gives its spectral efficiency in the {name} table; "
+        "cqi_table says otherwise."
+    )
+    bits = np.interp(cqi.to_numpy(), range(16), CQI_BITS[name])
+    return pl.Series(10 * np.log10(2**bits - 1)).fill_nan(None)
+
+
+def _measurements(table: Table, column: Heading, role: str, zero_is_missing: bool) -> pl.Series:
+    values = read_numbers(table, column, role)
+    values = values.set((values.abs() == _ANDROID_UNAVAILABLE).fill_null(False), None)
+    counts = {"as empty": values.null_count()}
+    if role == "cqi" or zero_is_missing:
+        unmeasured = (values.is_between(0, 1, "left") if role == "cqi" else values == 0).fill_null(False)
+        counts["as 0 for no measurement"], values = int(unmeasured.sum()), values.set(unmeasured, None)
+    if role == "snr" and column.unit.startswith("lin"):
+        table.file.notes.append("SINR is given as a ratio and was turned into dB.")
+        values = 10 * values.clip(1e-30).log10()
     low, high = _POSSIBLE[role]
-    impossible = (values < low) | (values > high)
-    if impossible.sum() > (~np.isnan(values)).sum() / 2:
-        row, what = int(np.argmax(impossible)), "an SINR in dB" if role == "snr" else "a CQI"
-        raise table.refuse(f"{shown(cells[row])} is not {what}, from {low} to {high}, nor are most others", row, column)
-    counts[f"as outside {low} to {high}"] = int(impossible.sum())
-    values[impossible] = np.nan
-    source = f"the column {column.name!r}" if column.name else "the file"
+    impossible = ~values.is_between(low, high).fill_null(True)
+    if impossible.sum() > values.count() / 2:
+        what = "an SINR in dB" if role == "snr" else "a CQI"
+        table.check(impossible, column, f"is not {what}, from {low} to {high}, nor are most others")
+    counts[f"as outside {low} to {high}"], values = int(impossible.sum()), values.set(impossible, None)
     skipped = "".join(f"; skipped {count} {why}" for why, count in counts.items() if count)
-    table.notes.append(f"Samples in {source}: {np.isfinite(values).sum()}{skipped}.")
+    source = f"the column {column.name!r}" if column.name else "the file"
+    table.file.notes.append(f"Samples in {source}: {values.count()}{skipped}.")
     return values
-
-
-def _may_be_two_columns(cells: list[str]) -> bool:
-    """Whether lines such as `3,17` count upwards before the comma, as times would."""
-    if len(cells) < 3 or not all(has_decimal_comma(cell.strip()) for cell in cells):
-        return False
-    return bool((np.diff([float(cell.partition(",")[0]) for cell in cells]) > 0).all())
-
-
-def _rows_of_ue(table: Table, imsi: str | None) -> NDArray[np.bool_]:
-    column = table.column("imsi")
-    imsis = [cell.strip().lstrip("0") for cell in table.cells(column)] if column else []
-    known = sorted(set(imsis) - {""})
-    if imsi is not None:
-        if imsi.lstrip("0") not in known:
-            raise table.refuse(
-                f"imsi: no row has {shown(imsi)}; the file has {', '.join(map(shown, known[:8])) or 'none'}"
-            )
-        return np.array([cell == imsi.lstrip("0") for cell in imsis])
-    if len(known) > 1:
-        table.notes.append(f"The samples of {len(known)} IMSIs are merged; imsi picks one.")
-    elif (rnti := table.column("rnti")) and (count := len(set(table.cells(rnti)) - {""})) > 1:
-        table.notes.append(f"The {count} RNTIs are taken to be one UE that attached again.")
-    return np.ones(len(table), np.bool_)
-
-
-def _replay_times(table: Table, time_s: NDArray[np.float64], sample_ms: float, max_gap_s: float) -> NDArray[np.float64]:
-    """When each sample starts, and then when the last one ends."""
-    stamps_s, repeats = np.unique(time_s, return_counts=True)
-    steps_s = np.diff(stamps_s)
-    usual_s = float(np.sort(steps_s)[(len(steps_s) - 1) // 2]) if len(steps_s) else sample_ms / 1000
-    gaps = steps_s > max(max_gap_s, 5 * usual_s)
-    if gaps.any():
-        table.notes.append(
-            f"Gaps without a sample, cut from a replay: {gaps.sum()}, of {steps_s[gaps].sum():.0f} s in all; "
-            f"the longest is {steps_s.max():.0f} s."
-        )
-    # Samples that share a timestamp share its step.
-    held_s = np.repeat(np.append(np.where(gaps, usual_s, steps_s), usual_s) / repeats, repeats)
-    return np.concatenate([[0], np.cumsum(held_s)])

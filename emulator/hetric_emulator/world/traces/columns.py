@@ -14,7 +14,7 @@ _SINR = "(sinr|snr|snir|cinr)"
 ROLES = {
     "time": (
         "(frame)?time(epoch|relative)|(epoch|unix|rel|relative|elapsed|sim)(time|timestamp)?",
-        "(utc|abs|absolute|local|arrival|frame|packet|pkt|wscol|gps|log)?(date)?(time|timestamp)(utc|gmt|local|unix)?",
+        "(utc|abs|absolute|local|arrival|frame|packet|pkt|wscol|gps|log|device)?(date)?(time|timestamp)(utc|gmt|local|unix)?",
         "t|ts|secs?|seconds|ms|millis|milliseconds|dateandtime|timeofday",
     ),
     "date": ("(utc)?date",),
@@ -22,20 +22,25 @@ ROLES = {
     "number": ("no|framenumber",),
     "length": (
         "(frame|packet|pkt|wscol)?(len|length|size|bytes)",
-        "framecaplen|ip(len|length)|(total|payload)(length|size)",
+        "framecaplen|ip(len|length)|(total|payload)(length|size)|tbsize",
+        "ipv6plen",
     ),
     "source": ("(wscol(def)?|ip|ipv6)?(source|src)(ip|addr|address|host|ipaddress)?|sender|from",),
     "destination": ("(wscol(def)?|ip|ipv6)?(destination|dest|dst)(ip|addr|address|host|ipaddress)?|receiver|to",),
-    "direction": ("dir|direction",),
+    "direction": ("dir|direction|dlul|uldl",),
     "protocol": ("(wscol)?(protocol|proto)",),
     "snr": (
         f"(ul|uplink|pusch){_SINR}|{_SINR}(ul|uplink|pusch)",
         _SINR,
         f"(dl|downlink|lte|nr|5g|4g|serving|servingcell|pcell|wideband|avg|average|mean)*(ss|rs|csi)?{_SINR}(dl|rx0|0|1|value)?",
     ),
-    "cqi": ("(dl|ul|lte|nr|wb|wideband|avg|average|mean)*cqi(0|1|index|value)?",),
+    "cqi": ("(dl|ul|lte|nr|5g|csi|wb|wideband|avg|average|mean)*cqi(0|1|index|value)?",),
     "imsi": ("imsi",),
-    "rnti": ("rnti",),
+    "ue": ("(ue|user)(id|index|idx|no|num|number|name)?|supi|imei",),
+    "rnti": ("(c|ue)?rnti",),
+    "carrier": ("cc|ccid|carrier(id|index)?|componentcarrier(id)?|bwp(id)?",),
+    # What only some sources' readers use.
+    "other": ("start|end|omitted|cellid|rv|txbytes|ntxpdus|sizetb1|rsrp|servingcell|ipid|ipproto|frameinterfaceid",),
 }
 _PATTERNS = [(role, rank, re.compile(pattern)) for role, ranked in ROLES.items() for rank, pattern in enumerate(ranked)]
 

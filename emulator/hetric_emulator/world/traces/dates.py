@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import polars as pl
+lazy from dateutil import parser
 
 from hetric.core.spelling import shown
 from hetric_emulator.world.traces.columns import Heading
@@ -13,7 +15,7 @@ from hetric_emulator.world.traces.table import Table
 
 _DAY_S, _HOUR_S = 86400, 3600
 _NO_DATE = datetime(1970, 1, 1)
-_FRACTION = re.compile(r"(?:(?<=\d:\d\d:\d\d)[.,:]|(?<=[_ ]\d\d\.\d\d\.\d\d)\.)(\d+)")
+_FRACTION = r"(\d:\d\d:\d\d|[_ ]\d\d\.\d\d\.\d\d)[.,:](\d+)"
 _DOTTED_CLOCK = re.compile(r"[_ ](\d\d)[.-](\d\d)[.-](\d\d)$")
 _DAY_OF_YEAR = re.compile(r"\d{4}/\d{3} ")
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d\d|\d{4})\b")
@@ -21,17 +23,14 @@ _MINUTES_SECONDS = re.compile(r"(\d\d?):(\d\d[.,]\d+)")
 _ZONE_NAME = re.compile(r"(?<=[\dM]) (?![AP]M\b|UTC|GMT|Z$)([A-Z]{3,5}|[A-Z][A-Za-z. ]+(?:Time|zeit))$")
 
 
-def read_dates(table: Table, column: Heading, cells: list[str], order: str | None) -> NDArray[np.float64]:
+def read_dates(table: Table, column: Heading) -> NDArray[np.float64]:
     """Seconds since 1970, or since midnight for times without a date. NaN where a cell is empty."""
-    whole: dict[str, int] = {}
-    index, fraction_s = np.empty(len(cells), np.intp), np.zeros(len(cells))
-    for row, cell in enumerate(cells):
-        # Many rows share a second, and parsing a date is slow.
-        if found := _FRACTION.search(cell):
-            fraction_s[row] = float(f"0.{found[1]}")
-            cell = cell[: found.start()] + cell[found.end() :]
-        index[row] = whole.setdefault(cell, len(whole))
-    texts = [text.strip() for text in whole]
+    cells, order = table.cells(column), table.file.options.date_order
+    # Many rows share a second, and parsing a date is slow.
+    fraction_s = ("0." + cells.str.extract(_FRACTION, 2)).cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+    whole = cells.str.replace(_FRACTION, "$1")
+    texts = whole.unique(maintain_order=True).to_list()
+    index = whole.cast(pl.Enum(texts)).to_physical().to_numpy()
     day_first = order == "day-first" if order else _is_day_first(table, column, texts)
     zones = sorted({found[1] for text in texts if (found := _ZONE_NAME.search(text[-60:]))})
     if len(zones) > 1:
@@ -74,6 +73,7 @@ def _seconds(text: str, day_first: bool) -> float:
     if found := _MINUTES_SECONDS.fullmatch(text):
         return 60 * int(found[1]) + float(found[2].replace(",", "."))
     text = _DOTTED_CLOCK.sub(r" \1:\2:\3", text).replace("_", " ")
+    text = re.sub(r"^(?=\d\d:\d\d:\d\d$)", "1970-01-01 ", text)
     try:
         moment = datetime.fromisoformat(re.sub(r"^(\d{4})[./](\d\d)[./]", r"\1-\2-", text))
     except ValueError:
@@ -82,8 +82,6 @@ def _seconds(text: str, day_first: bool) -> float:
 
 
 def _spelt_otherwise(text: str, day_first: bool) -> datetime:
-    from dateutil import parser
-
     if _DAY_OF_YEAR.match(text):
         return datetime.strptime(text, "%Y/%j %H:%M:%S")
     year_last = _YEAR_LAST.match(text)

@@ -3,74 +3,56 @@
 import csv
 import io
 import re
-from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import islice
-from os import PathLike
-from pathlib import Path
+from dataclasses import dataclass, replace
+from itertools import batched, islice
 lazy from _csv import Reader
+
+lazy import polars as pl
 
 from hetric.core.errors import InvalidArgument
 from hetric.core.spelling import shown, suggestion
-from hetric.files import read_bytes
 from hetric_emulator.world.traces.columns import Heading, heading
-from hetric_emulator.world.traces.options import TraceColumns
+from hetric_emulator.world.traces.file import TraceFile
 
-MAX_TRACE_BYTES = 256 * 2**20
-MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2000
 _HEADER_WITHIN_LINES = 100
 _SEPARATORS = ",;\t| "
-_LONE_VALUE = re.compile(
-    r"""[\s"]*([-+\u2212]?(?:\d*[.,])?\d+(?:e[-+]?\d+)?(?: ?db)?|-|#?n/?a|nan|-?inf\w*)[\s",;]*""", re.IGNORECASE
-)
 _ONLY_FIGURES = re.compile(r"\d[\d\W]*")
+_FIELD_VALUE = re.compile(r"[\d.]+|0x\w+|[\da-f]*:[\da-f]*:[\da-f:]*")
 _TOTALS = {"total", "totals", "sum", "mean", "average"}
 
 
-def _split(lines: Iterable[str], separator: str) -> Reader:
-    if separator == " ":
-        lines = map(str.strip, lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
+@dataclass(frozen=True)
 class Table:
-    """The cells, as text, of the columns that have a known role or that `options` names."""
+    """`frame` has each row's `line`, and the text of the columns that have a role or that an option names."""
 
-    def __init__(self, path: str | PathLike[str], options: TraceColumns) -> None:
-        self.path = Path(path)
-        self.notes: list[str] = []
-        self.lines = array("l")
-        self.separator = ";"
-        self.headings: list[Heading] = []
-        self._named = {name.strip().lower() for option, name in options if option.endswith("_column") and name}
-        content = read_bytes(self.path, MAX_TRACE_BYTES)
-        if b"\0" in content[:1024]:
-            raise self.refuse("not UTF-8 text; export a capture or a spreadsheet as CSV in UTF-8")
-        # Only numbers, names of columns and addresses are read, so a stray byte in a remark does no harm.
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace")
-        top = list(islice(text, _HEADER_WITHIN_LINES))
-        start = self._find_header(top)
-        if titles := sum(bool(line.strip(' \t\n,;"')) for line in top[:start]) - any(h.name for h in self.headings):
-            self.notes.append(f"Lines above the data, taken for titles: {titles}.")
-        self._cells: dict[int, list[str]] = {h.position: [] for h in self.headings if self._is_wanted(h)}
-        text.seek(0)
-        self._read_rows(islice(text, start, None), start, cut_off=not content.endswith((b"\n", b"\r")))
-        if not self.lines:
-            raise self.refuse("there are no rows below the header")
+    file: TraceFile
+    headings: list[Heading]
+    frame: pl.DataFrame
+    separator: str = ","
+
+    @classmethod
+    def of(cls, file: TraceFile, frame: pl.DataFrame, **columns: pl.Expr) -> Table:
+        """A log's values as a table. The names of `columns` give their roles, as a header's would."""
+        texts = (values.cast(pl.String).fill_null("").alias(str(at)) for at, values in enumerate(columns.values()))
+        return cls(file, [heading(*item) for item in enumerate(columns)], frame.select("line", *texts))
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.frame)
 
     def refuse(self, problem: str, row: int | None = None, column: Heading | None = None) -> InvalidArgument:
-        place = "" if row is None else f", line {self.lines[row]}"
-        return InvalidArgument(
-            f"{self.path}{place}: {f'column {shown(column.name)}: ' if column and column.name else ''}{problem}"
-        )
+        named = f"column {shown(column.name)}: " if column and column.name else ""
+        return self.file.refuse(named + problem, None if row is None else self.frame["line"][row])
 
-    def cells(self, column: Heading) -> list[str]:
-        return self._cells[column.position]
+    def check(self, wrong: pl.Series, column: Heading, problem: str) -> None:
+        """Refuse the first cell that is `wrong`."""
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            raise self.refuse(f"{shown(self.cells(column)[row])} {problem}", row, column)
+
+    def cells(self, column: Heading) -> pl.Series:
+        return self.frame[str(column.position)]
 
     def columns(self, role: str, name: str | None = None) -> list[Heading]:
         """The column called `name`, or else those that could play `role`, best first."""
@@ -85,133 +67,143 @@ class Table:
     def column(self, role: str, name: str | None = None) -> Heading | None:
         return next(iter(self.columns(role, name)), None)
 
+    def keyed(self, key: str) -> Heading | None:
+        """The column whose name has just these letters and digits, besides any unit."""
+        return next((h for h in self.headings if h.key == key), None)
+
+    def meaning(self, column: Heading, **changes: str) -> Table:
+        """The same table, with another `role` or `unit` for a column."""
+        return replace(self, headings=[replace(h, **changes) if h == column else h for h in self.headings])  # type: ignore[arg-type]
+
+    def with_cells(self, column: Heading, cells: pl.Series) -> Table:
+        return replace(self, frame=self.frame.with_columns(cells.fill_null("").alias(str(column.position))))
+
     def lacks(self, what: str, option: str) -> InvalidArgument:
         names = ", ".join(shown(h.name) for h in self.headings[:40] if h.name)
         return self.refuse(f"found no column of {what} among {names}; name it with {option}")
 
-    def _is_wanted(self, column: Heading) -> bool:
-        return bool(column.role) or column.name.lower() in self._named
 
-    def _find_header(self, top: list[str]) -> int:
-        """Choose the line and separator that give the most known names. Returns how many lines precede the data."""
-        best, start = (0, 0), 0
-        for number, line in enumerate(top, 1):
-            if self.headings and _ONLY_FIGURES.fullmatch(line):
-                break
-            for separator in _SEPARATORS:
-                try:
-                    names = next(_split([line.lstrip("#% ") if separator == " " else line], separator), [])
-                except csv.Error:
-                    continue
-                if len(names) > MAX_COLUMNS and separator != " ":
-                    raise self.refuse(f"line {number} has more than the limit of {MAX_COLUMNS} columns")
-                headings = [heading(*item) for item in enumerate(names[:MAX_COLUMNS])]
-                known = [h for h in headings if self._is_wanted(h)]
-                has_values = any(h.role in ("length", "snr", "cqi") or h.name.lower() in self._named for h in known)
-                # Prose splits at its spaces too, so such a line has to be mostly known names.
-                if separator == " " and (len(known) < 2 or (len(known) < len(names) / 2 and line.startswith("#"))):
-                    continue
-                score = (int(has_values), len(known))
-                if known and (score > best or (score == best and number > start and len(known) == 1)):
-                    best, start, self.headings = score, number, headings
-                    self.separator = separator if len(names) > 1 else ";"
-        if not best[0] and best[1] < 2 and (first := self._first_lone_value(top)) is not None:
-            self.separator, self.headings = ";", [Heading(0, "", "", "", "snr", 0)]
-            self.notes.append("One value a line, taken as SINR in dB.")
-            return first
-        if not self.headings:
-            first_line = next((line.strip() for line in top if line.strip()), None)
-            if first_line is None:
-                raise self.refuse("the file is empty")
-            raise self.refuse(
-                f"found no known column names; the file starts {shown(first_line)}. A trace needs a header such as "
-                "time,length or time,sinr, or its own names given as time_column and length_column or snr_column"
-            )
-        if unnamed := sum(not h.name for h in self.headings):
-            self.notes.append(f"Unnamed columns ignored: {unnamed}.")
-        return start
+@dataclass(frozen=True)
+class Header:
+    headings: list[Heading]
+    separator: str
+    line: int
 
-    @staticmethod
-    def _first_lone_value(top: list[str]) -> int | None:
-        """Where the values start, in a file that is one value a line below any titles."""
-        lines = [(at, line) for at, line in enumerate(top) if line.strip(' \t\n,;"') and not line.startswith("#")]
-        values = [at for at, line in lines if _LONE_VALUE.fullmatch(line[:100])]
-        if not values or len(values) < sum(at >= values[0] for at, _ in lines) / 2:
-            return None
-        # A title has words in it. Anything else above the first value is a value written wrongly.
-        return next(at for at, line in lines if at == values[0] or not re.search(r"[^\W\d]{2}", line))
+    @property
+    def keys(self) -> set[str]:
+        return {h.key for h in self.headings}
 
-    def _records(self, lines: Iterator[str], start: int) -> Iterator[tuple[int, list[str]]]:
-        reader, line = _split(lines, self.separator), start + 1
-        try:
-            for row in reader:
-                following = start + reader.line_num + 1
-                if following - line > 1 and self._swallowed_rows(row):
-                    raise csv.Error("a quote is opened and not closed")
-                yield line, row
-                line = following
-        except csv.Error as error:
-            problem = str(error).replace(
-                "field larger than field limit", "a quote is not closed, or a cell is too long"
-            )
-            raise InvalidArgument(f"{self.path}, line {line}: {problem}") from None
 
-    def _swallowed_rows(self, row: list[str]) -> bool:
-        """Whether a cell that spans lines looks like rows of the table, not like a remark."""
-        spans = (cell.partition("\n")[2].count(self.separator) for cell in row if "\n" in cell)
-        return len(row) != len(self.headings) or any(count >= len(self.headings) - 1 for count in spans)
+def _split(lines: Iterable[str], separator: str) -> Reader:
+    return csv.reader(map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
 
-    def _read_rows(self, lines: Iterator[str], start: int, cut_off: bool) -> None:
-        width, names = len(self.headings), [h.name for h in self.headings]
-        keep = [(position, cells.append) for position, cells in self._cells.items()]
-        # With these separators, a surplus cell may be the second half of a number or a date.
-        strict = self.separator in ", " and not self.headings[-1].key.endswith("info")
-        short = False
-        odd_starts = {"", names[0], *_TOTALS, *map(str.title, _TOTALS), *map(str.upper, _TOTALS)}
-        for line, row in self._records(lines, start):
-            if len(row) != width or not self.lines or row[0] in odd_starts or row[0][0] in "#\t":
-                if not "".join(row).strip(" \t,") or (
-                    row[0].startswith(("#", "```")) and not row[0].endswith(("N/A", "!"))
-                ):
-                    continue
-                if self._is_not_data(row, names, line):
-                    continue
-                surplus = (strict or width == 1) and any(cell.strip() for cell in row[width:])
-                if surplus or (self.separator == " " and strict and len(row) < width):
-                    raise InvalidArgument(
-                        f"{self.path}, line {line}: has {len(row)} cells, but the header has {width}; "
-                        "put quotes around a value that holds the separator, such as a decimal comma"
-                    )
-            short = len(row) < width
-            if short:
-                row += [""] * width
-            if len(self.lines) == MAX_ROWS:
-                raise self.refuse(f"more than the limit of {MAX_ROWS} rows")
-            self.lines.append(line)
-            for position, append in keep:
-                append(row[position])
-        if short and cut_off:
-            self.notes.append(f"Line {self.lines.pop()} is cut off and was skipped.")
-            for cells in self._cells.values():
-                cells.pop()
 
-    def _is_not_data(self, row: list[str], names: list[str], line: int) -> bool:
-        cells = [cell.strip() for cell in row]
-        if any(names) and cells[: len(names)] == names:
-            what = "repeats the header"
-        elif cells[0].lower() in _TOTALS:
-            what = "is a row of totals"
-        elif not self.lines and self._take_units(cells):
-            what = "gives units"
-        else:
-            return False
-        if len(self.notes) < 20:
-            self.notes.append(f"Line {line} {what}, so it is not data.")
-        return True
+def _named(file: TraceFile) -> set[str]:
+    return {name.strip().lower() for option, name in file.options if option.endswith("_column") and name}
 
-    def _take_units(self, cells: list[str]) -> bool:
-        if len(cells) < 2 or any(cell[:1].isdigit() or cell[-1:].isdigit() for cell in cells):
-            return False
-        for column, cell in zip(self.headings, cells, strict=False):
-            self.headings[column.position] = replace(column, unit=column.unit or cell.strip("()[]-").lower())
-        return True
+
+def find_header(file: TraceFile) -> Header | None:
+    """The line and separator that give the most known names. One name alone has to be that of a trace's values."""
+    best, header, named = (False, 0), None, _named(file)
+    for number, line in enumerate(islice(io.StringIO(file.head[: 2**20]), _HEADER_WITHIN_LINES), 1):
+        if header and _ONLY_FIGURES.fullmatch(line):
+            break
+        for separator in _SEPARATORS:
+            try:
+                names = next(_split([line.lstrip("#% ") if separator == " " else line], separator), [])
+            except csv.Error:
+                continue
+            if len(names) > MAX_COLUMNS and separator != " ":
+                raise file.refuse(f"line {number} has more than the limit of {MAX_COLUMNS} columns")
+            headings = [heading(*item) for item in enumerate(names[:MAX_COLUMNS])]
+            known = [h for h in headings if h.role or h.name.lower() in named]
+            has_values = any(h.role in ("length", "snr", "cqi") or h.name.lower() in named for h in known)
+            # Prose splits at its spaces too, so such a line has to be mostly known names.
+            if separator == " " and (len(known) < 2 or (len(known) < len(names) / 2 and line.startswith("#"))):
+                continue
+            score = (has_values, len(known))
+            if known and (score > best or (score == best and len(known) == 1)):
+                best, header = score, Header(headings, separator if len(names) > 1 else ";", number)
+    return header
+
+
+def read_table(file: TraceFile) -> Table:
+    header = find_header(file)
+    if header is None:
+        raise file.refuse(
+            f"found no known column names; the file starts {shown(file.head.strip().partition('\n')[0])}. A trace "
+            "needs a header such as time,length or time,sinr, or its own names given as time_column and "
+            "length_column or snr_column, or the name of what wrote it given as source"
+        )
+    text = io.TextIOWrapper(io.BytesIO(file.content), "utf-8-sig", errors="replace")
+    if titles := sum(bool(line.strip(' \t\n,;"')) for line in islice(text, header.line)) - 1:
+        file.notes.append(f"Lines above the data, taken for titles: {titles}.")
+    if unnamed := sum(not h.name for h in header.headings):
+        file.notes.append(f"Unnamed columns ignored: {unnamed}.")
+    named, headings = _named(file), list(header.headings)
+    kept = [h.position for h in headings if h.role or h.name.lower() in named]
+    frames = [
+        pl.DataFrame({"line": [line for line, _ in rows], **{str(at): [row[at] for _, row in rows] for at in kept}})
+        for rows in batched(_data_rows(file, header, text, headings), 5000, strict=False)
+    ]
+    if not frames:
+        raise file.refuse("there are no rows below the header")
+    frame = pl.concat(frames, rechunk=True).with_columns(pl.exclude("line").str.strip_chars())
+    return Table(file, headings, frame, header.separator)
+
+
+def _records(file: TraceFile, header: Header, text: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    reader, line, width = _split(text, header.separator), header.line + 1, len(header.headings)
+    try:
+        for row in reader:
+            following = header.line + reader.line_num + 1
+            # A cell that spans lines is a remark, unless it looks like rows of the table.
+            if following - line > 1 and (
+                len(row) != width or any(cell.partition("\n")[2].count(header.separator) >= width - 1 for cell in row)
+            ):
+                raise csv.Error("a quote is opened and not closed")
+            yield line, row
+            line = following
+    except csv.Error as error:
+        problem = str(error).replace("field larger than field limit", "a quote is not closed, or a cell is too long")
+        raise file.refuse(problem, line) from None
+
+
+def _data_rows(
+    file: TraceFile, header: Header, text: Iterable[str], headings: list[Heading]
+) -> Iterator[tuple[int, list[str]]]:
+    """Rows at least as wide as the header. A row of units goes into `headings`."""
+    width, names = len(headings), [h.name for h in headings]
+    ends_in_prose, first = headings[-1].key.endswith("info"), True
+    cut_line = 0 if file.content.endswith((b"\n", b"\r")) else file.content.count(b"\n") + 1
+    odd_starts = {"", names[0], *_TOTALS, *map(str.title, _TOTALS), *map(str.upper, _TOTALS)}
+    for line, row in _records(file, header, text):
+        if len(row) != width or first or row[0] in odd_starts or row[0][0] in "#\t":
+            cells = [cell.strip() for cell in row]
+            if not "".join(cells).strip(",") or (row[0].startswith(("#", "```")) and not row[0].endswith(("N/A", "!"))):
+                continue
+            skipped = ""
+            if cells[:width] == names:
+                skipped = "repeats the header, so it is not data"
+            elif cells[0].lower() in _TOTALS:
+                skipped = "is a row of totals, so it is not data"
+            elif first and len(cells) > 1 and not any(cell[:1].isdigit() or cell[-1:].isdigit() for cell in cells):
+                skipped = "gives units, so it is not data"
+                for column, cell in zip(headings, cells, strict=False):
+                    headings[column.position] = replace(column, unit=column.unit or cell.strip("()[]-").lower())
+            elif len(row) < width and line == cut_line:
+                skipped = "is cut off and was skipped"
+            if skipped:
+                if len(file.notes) < 20:
+                    file.notes.append(f"Line {line} {skipped}.")
+                continue
+            # With these separators, a surplus cell may be the second half of a number, a date or a tunnel's addresses.
+            surplus = any(cells[width:]) and (header.separator in ", " or width == 1)
+            if (surplus and not (ends_in_prose and not _FIELD_VALUE.fullmatch(cells[width - 1]))) or (
+                header.separator == " " and not ends_in_prose and len(row) < width
+            ):
+                problem = f"has {len(row)} cells, but the header has {width}; put quotes around a value that holds the"
+                raise file.refuse(f"{problem} separator, such as a decimal comma (in tshark, -E quote=d)", line)
+            row += [""] * (width - len(row))
+        first = False
+        yield line, row

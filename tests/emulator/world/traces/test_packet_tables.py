@@ -4,7 +4,7 @@ import pytest
 
 from hetric.core.errors import InvalidArgument
 from hetric_emulator.world.traces import PacketColumns, read_packet_trace
-from hetric_emulator.world.traces import table as table_module
+from hetric_emulator.world.traces import file as file_module
 
 PHONE, SERVER, OTHER = "10.45.0.2", "93.184.216.34", "8.8.8.8"
 PACKETS = [(0.0, SERVER, PHONE, 1400), (0.5, PHONE, SERVER, 1200), (1.25, PHONE, OTHER, 80), (2.5, SERVER, PHONE, 60)]
@@ -125,7 +125,8 @@ def test_an_option_settles_an_ambiguity(read):
     assert read(dates, date_order="day-first").duration_s == 2
     assert read(dates, date_order="month-first").duration_s == 30 * 86400 + 2
     marks = "time;length\n1,250;10\n2,500;10\n"
-    assert (read(marks, decimal="comma").duration_s, read(marks, decimal="point").duration_s) == (1.25, 1250)
+    assert read(marks, decimal="comma").duration_s == 1.25
+    assert read(marks, decimal="point", time_unit="s").duration_s == 1250
 
 
 def test_a_wrong_option_names_what_the_file_has(read):
@@ -136,7 +137,7 @@ def test_a_wrong_option_names_what_the_file_has(read):
 
 
 def test_too_many_rows_are_refused(read, monkeypatch):
-    monkeypatch.setattr(table_module, "MAX_ROWS", 3)
+    monkeypatch.setattr(file_module, "MAX_ROWS", 3)
     with pytest.raises(InvalidArgument, match="limit of 3 rows"):
         read(PLAIN)
 

@@ -83,7 +83,8 @@ def test_cqi_gives_the_sinr_that_carries_its_modulation_and_code_rate(read):
 def test_ns3_statistics_are_ratios_and_hold_several_ues(read):
     text = "% time\tcellId\tIMSI\tRNTI\tsinrLinear\n0.1\t1\t1\t1\t100\n0.1\t1\t2\t2\t10\n0.2\t1\t1\t1\t1000\n"
     assert read(text, imsi="1").snr_db.tolist() == pytest.approx([20, 30])
-    assert "The samples of 2 IMSIs are merged; imsi picks one." in read(text).notes
+    with pytest.raises(InvalidArgument, match="has 2 UEs, by IMSI: '1', '2'; set ue"):
+        read(text)
 
 
 @pytest.mark.parametrize(
