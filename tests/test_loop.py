@@ -2,13 +2,16 @@
 
 import json
 import signal
+from copy import deepcopy
 
+import numpy as np
 import pytest
 
 import hetric
 from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.scenarios import load_scenario
+from support.calls import CELLS, CONFIG, changed, refused, ue_reports
 from support.emulator_command import run_json
 from support.server import Server, wait_until
 
@@ -85,3 +88,105 @@ def test_recorded_traffic_over_a_recorded_channel_through_a_server(tmp_path, sha
     assert run["arrived_bytes"] == pytest.approx(sum(trace["uplink_bytes"] for trace in traces), rel=1e-3)
     assert run["arrived_bytes"] == run["delivered_bytes"] + run["queued_bytes"] + run["dropped_bytes"]
     assert sum(source.startswith("Recorded") for source in run["sources"]) == 3
+
+
+class Radio:
+    """Numbers its slots with `number`, and hears one block in each."""
+
+    def __init__(self, number=lambda step: step):
+        self.number, self.step, self.applied = number, -1, []
+        self.block_slot = np.zeros(1, np.uint64)  # Reused, as a radio may.
+
+    def observe(self):
+        self.step += 1
+        slot = self.block_slot[0] = self.number(self.step)
+        received = hetric.Receptions(self.block_slot, [1], [100], [self.step], [7] if self.step % 2 else None)
+        return hetric.SlotReport(slot, ue_reports(0), received=received)
+
+    def apply(self, grants):
+        self.applied.append(grants is not None)
+
+
+@pytest.fixture
+def embedded():
+    controller = hetric.Controller()
+    controller.configure("lab", CONFIG)
+    return controller
+
+
+@pytest.mark.parametrize("reason", ["LEASE_FENCED", "NETWORK_CHANGED"])
+@pytest.mark.parametrize("out_of_reach", [False, True])
+def test_the_loop_stops_steering_once_it_is_fenced_or_the_cells_move(embedded, monkeypatch, reason, out_of_reach):
+    def unreachable(*_):
+        raise hetric.Unavailable("no route")
+
+    radio, fallback = Radio(), hetric.UplinkConfig(policy="round-robin", cells=CELLS)
+    with hetric.ControlLoop(radio, lambda: embedded.uplink("lab"), deadline_s=600, fallback=fallback) as loop:
+        steps(loop, 3)
+        if reason == "LEASE_FENCED":
+            embedded.uplink("lab", take_over=True).close()
+        else:
+            swapped = changed("uplink", cells=CELLS[::-1])
+            embedded.configure("lab", swapped, etag=embedded.get("lab").etag, reset_learning=True)
+        if out_of_reach:
+            monkeypatch.setattr(embedded, "schedule", unreachable)
+        for _ in range(2):
+            with refused(hetric.Conflict, reason):
+                wait_until(lambda: not loop.step())
+            assert not radio.applied[-1]
+    assert (loop.counts.applied, loop.counts.reconnects) == (3, 0)
+
+
+@pytest.mark.parametrize("number", [lambda step: step - 3 if step > 2 else 99 + step, lambda step: step or 2**40])
+def test_the_loop_takes_a_new_lease_when_the_radio_counts_afresh(embedded, number):
+    with hetric.ControlLoop(Radio(number), lambda: embedded.uplink("lab"), deadline_s=600) as loop:
+        wait_until(lambda: loop.step() and loop.counts.applied == 10)
+    assert (loop.counts.refused, loop.counts.reconnects) == (1, 1)
+    assert embedded.reading().networks[0].uplink.client_fallback_slots_total == loop.counts.fallback
+
+
+class Stalling:
+    """A session that answers late, and sends nothing more, in the slots of `late`."""
+
+    def __init__(self, late):
+        self.late, self.requests = late, []
+
+    def submit(self, report, timeout_s):
+        sent = report.slot - 1 not in self.late or report.slot not in self.late
+        if sent:
+            self.requests.append(deepcopy(report))
+        if report.slot in self.late:
+            raise hetric.DeadlineExceeded("late", sent=sent)
+        return hetric.Grants()
+
+    def settle(self):
+        pass
+
+    close = settle
+
+
+def test_every_block_received_reaches_the_controller_once_past_slots_that_were_not_sent():
+    session = Stalling(late={2, 3, 4, 5, 8})
+    with hetric.ControlLoop(Radio(), lambda: session, deadline_s=600) as loop:
+        steps(loop, 10)
+    assert [request.slot for request in session.requests] == [0, 1, 2, 6, 7, 8, 9]
+    for column in ("slot", "data_bytes"):
+        assert [value for each in session.requests for value in getattr(each.received, column)] == list(range(10))
+    assert session.requests[3].received.reported_bytes.tolist() == [7, -1, 7, -1]
+    assert [request.fallback_slots for request in session.requests] == [0, 0, 0, 4, 0, 0, 1]
+    overruled = [(each.slot, len(each.applied)) for request in session.requests for each in request.feedback]
+    assert overruled == [(2, 0), (8, 0)], "the controller's late grants were not followed"
+
+
+@pytest.mark.parametrize("controller", ["unary", "streamed", "local"], indirect=True)
+def test_each_slot_that_a_frozen_server_missed_is_counted_once(server, lab):
+    with hetric.ControlLoop(Radio(), lambda: lab.uplink("lab"), deadline_s=0.02) as loop:
+        wait_until(lambda: loop.step() and loop.counts.applied)
+        server.process.send_signal(signal.SIGSTOP)
+        try:
+            steps(loop, 8)
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        before = loop.counts.applied
+        wait_until(lambda: loop.step() and loop.counts.applied > before)
+    assert server.metric("hetric_uplink_fallback_slots_total") == loop.counts.fallback >= 7

@@ -7,7 +7,7 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 
 logger = logging.getLogger("hetric")
@@ -37,7 +37,20 @@ class Throttle:
             log(logging.WARNING, event, trace=trace, reason=reason, **fields, suppressed=suppressed)
 
 
-class _JsonLines(logging.Handler):
+class _JsonLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "event": getattr(record, "event", None) or record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["trace"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+class _NeverBlocking(logging.Handler):
     """Writes from a thread of its own, and drops lines rather than let an unread pipe stall a slot."""
 
     def __init__(self) -> None:
@@ -46,15 +59,7 @@ class _JsonLines(logging.Handler):
         self.writer = threading.Thread(target=self._write, name="hetric-log", daemon=True)
 
     def emit(self, record: logging.LogRecord) -> None:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "event": getattr(record, "event", None) or record.getMessage(),
-            **getattr(record, "fields", {}),
-        }
-        if record.exc_info:
-            line["trace"] = logging.Formatter().formatException(record.exc_info)
-        self.offer(f"{json.dumps(line, default=str)}\n".encode())
+        self.offer(f"{self.format(record)}\n".encode(errors="backslashreplace"))
 
     def offer(self, line: bytes) -> None:
         with suppress(queue.Full):
@@ -67,9 +72,10 @@ class _JsonLines(logging.Handler):
 
 
 @contextmanager
-def json_lines(level: str) -> Iterator[None]:
-    """Send the `hetric` logger to standard error, one JSON object a line."""
-    handler = _JsonLines()
+def never_blocking(formatter: logging.Formatter, level: str = "info") -> Iterator[None]:
+    """Send the `hetric` logger to standard error while the block runs."""
+    handler = _NeverBlocking()
+    handler.setFormatter(formatter)
     handler.writer.start()
     logger.addHandler(handler)
     logger.setLevel(level.upper())
@@ -79,3 +85,8 @@ def json_lines(level: str) -> Iterator[None]:
         logger.removeHandler(handler)
         handler.offer(b"")
         handler.writer.join(0.5)
+
+
+def json_lines(level: str) -> AbstractContextManager[None]:
+    """One JSON object a line."""
+    return never_blocking(_JsonLine(), level)

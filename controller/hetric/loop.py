@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from hetric.core import limits
-from hetric.core.errors import DeadlineExceeded, HetricError, InvalidArgument, LimitExceeded
+from hetric.core.errors import Conflict, DeadlineExceeded, HetricError, InvalidArgument, LimitExceeded, NotFound
 from hetric.core.uplink.config import UplinkConfig
-from hetric.core.uplink.reports import Grants, SlotReport
+from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
 from hetric.core.uplink.scheduler import UplinkScheduler, warm_up
 from hetric.service.api import Closing, UplinkSession
+from hetric.service.unsent import Unsent
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.05, 1.0
-_SLOT_REASONS = ("STALE_SLOT", "SLOT_CONFLICT")
+_FINAL_REASONS = ("LEASE_FENCED", "NETWORK_CHANGED")
+_NO_SUCH_SLOT = 2**64 - 1
 
 
 class RadioNetwork(Protocol):
@@ -50,6 +52,8 @@ class ControlLoop(Closing):
     Without `deadline_s` the loop waits for each reply, and errors are raised. With it, a slot whose reply is late,
     refused or missing goes to the `fallback` configuration's policy, or to the radio if there is none, and a thread
     reconnects meanwhile. In `shadow` mode every slot goes there, while the controller still decides and learns.
+
+    Once another writer has taken over, or the cells have moved, each slot is left to the radio and Conflict is raised.
     """
 
     def __init__(
@@ -69,7 +73,8 @@ class ControlLoop(Closing):
             warm_up([fallback])
             self._fallback = UplinkScheduler(fallback, seed=0)
         self._substituted: dict[int, Grants] = {}
-        self._unreported_fallbacks = 0
+        self._unsent = Unsent()
+        self._ending: HetricError | None = None
         self._closed = threading.Event()
         self._reconnecting: threading.Thread | None = None
         self._session: UplinkSession | None = connect()
@@ -90,9 +95,13 @@ class ControlLoop(Closing):
                 if feedback.applied is None:
                     feedback.applied = self._substituted.get(feedback.slot)
         grants = self._ask(session, report, started)
+        if self._ending:
+            counts.fallback += 1
+            self._radio.apply(None)
+            raise Conflict(str(self._ending), self._ending.reason)
         if grants is None or self._shadow:
             counts.shadow += grants is not None
-            self._unreported_fallbacks += grants is None
+            self._unsent.fallback_slots += grants is None
             counts.fallback += 1
             grants = self._substitute(report)
         else:
@@ -104,62 +113,101 @@ class ControlLoop(Closing):
         return True
 
     def _ask(self, session: UplinkSession | None, report: SlotReport, started: float) -> Grants | None:
-        if self._deadline_s is None and session is not None:
-            return session.submit(report)
-        if self._deadline_s is None or session is None:
+        unsent, deadline_s = self._unsent, self._deadline_s
+        request = unsent.added_to(report)
+        if session is None or self._ending:
+            unsent.keep(request)
             self.counts.unavailable += 1
             return None
-        report.fallback_slots = self._unreported_fallbacks
         try:
-            grants = session.submit(report, self._deadline_s)
-        except DeadlineExceeded as error:
-            # The request is on its way all the same, with its count of fallbacks.
-            self.last_error, grants = str(error), None
+            grants = session.submit(request, deadline_s)
         except HetricError as error:
-            self._ride_out(session, error)
+            if deadline_s is None:
+                raise
+            self._ride_out(session, request, error)
             return None
-        self._unreported_fallbacks = 0
-        if grants is None or time.perf_counter() - started > self._deadline_s:
+        unsent.sent(request)
+        if deadline_s is not None and time.perf_counter() - started > deadline_s:
             self.counts.late += 1
             return None
         return grants
 
-    def _ride_out(self, session: UplinkSession, error: HetricError) -> None:
+    def _ride_out(self, session: UplinkSession, request: SlotReport, error: HetricError) -> None:
         self.last_error = str(error)
-        if isinstance(error, InvalidArgument | LimitExceeded) or error.reason in _SLOT_REASONS:
+        if isinstance(error, DeadlineExceeded):
+            self.counts.late += 1
+            (self._unsent.sent if error.sent else self._unsent.keep)(request)
+        elif isinstance(error, InvalidArgument | LimitExceeded) or error.reason in ("SLOT_CONFLICT", "STALE_SLOT"):
             self.counts.refused += 1
-            return
-        self.counts.unavailable += 1
+            self._unsent.forget()  # It may be what was wrong.
+            if error.reason == "STALE_SLOT":  # The radio counts afresh, which only a new lease allows.
+                self._substituted.clear()
+                self._start_reconnecting(session, in_doubt=False)
+        else:
+            self.counts.unavailable += 1
+            self._unsent.keep(request)
+            if error.reason in _FINAL_REASONS:
+                self._ending = error
+            else:
+                self._start_reconnecting(session, in_doubt=True)
+
+    def _start_reconnecting(self, lost: UplinkSession, in_doubt: bool) -> None:
         self._session = None
-        self._reconnecting = threading.Thread(target=self._reconnect, args=[session], name="reconnect", daemon=True)
+        self._reconnecting = threading.Thread(
+            target=self._reconnect, args=(lost, in_doubt), name="reconnect", daemon=True
+        )
         self._reconnecting.start()
 
-    def _reconnect(self, lost: UplinkSession) -> None:
-        lost.close()
-        pause_s = FIRST_RETRY_S
-        while not self._closed.wait(pause_s):
+    def _reconnect(self, lost: UplinkSession, in_doubt: bool) -> None:
+        """`in_doubt`: the lease may have been taken over while the controller was out of reach."""
+        pause_s = FIRST_RETRY_S if in_doubt else 0
+        while not (self._closed.wait(pause_s) or self._ending):
+            pause_s = min(max(2 * pause_s, FIRST_RETRY_S), LONGEST_RETRY_S)
             try:
-                session = self._connect()
+                in_doubt = in_doubt and not self._answers(lost)
+                if not in_doubt:
+                    lost.close()
+                self._session = self._connect()
             except HetricError as error:
-                self.last_error, pause_s = str(error), min(2 * pause_s, LONGEST_RETRY_S)
+                self.last_error = str(error)
+                if error.reason in _FINAL_REASONS:
+                    self._ending = error
             else:
                 self.counts.reconnects += 1
-                self._session = session
-                return
+                break
+        if in_doubt:
+            lost.close()
+
+    @staticmethod
+    def _answers(lost: UplinkSession) -> bool:
+        """Asks with feedback that changes nothing. Raises if a new lease must not be taken, for now or for good."""
+        try:
+            lost.feedback(UplinkFeedback(_NO_SUCH_SLOT))
+        except HetricError as error:
+            if isinstance(error, DeadlineExceeded) or error.reason in _FINAL_REASONS:
+                raise
+            return isinstance(error, Conflict | NotFound)
+        return True
 
     def _substitute(self, report: SlotReport) -> Grants | None:
         """The fallback's grants, which are remembered so that their feedback is not credited to the controller's."""
-        grants = None
-        if self._fallback is not None:
-            try:
-                grants = self._fallback.schedule(report)
-            except HetricError as error:
-                self.last_error = str(error)
-                self._fallback.begin()
-        self._substituted[report.slot] = Grants() if grants is None else grants
+        grants = self._fall_back(self._fallback, report) if self._fallback else None
+        applied = self._substituted[report.slot] = Grants() if grants is None else grants
+        self._unsent.overruled(report.slot, applied)
         if len(self._substituted) > limits.MAX_WINDOW_SLOTS:
             del self._substituted[next(iter(self._substituted))]
         return grants
+
+    def _fall_back(self, fallback: UplinkScheduler, report: SlotReport) -> Grants | None:
+        try:
+            try:
+                return fallback.schedule(report)
+            except Conflict:  # The radio counts afresh.
+                fallback.begin()
+                return fallback.schedule(report)
+        except HetricError as error:
+            self.last_error = str(error)
+            return None
 
     def close(self) -> None:
         self._closed.set()

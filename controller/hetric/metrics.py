@@ -1,24 +1,28 @@
 """Prometheus metrics, read from the live networks at each scrape, so that a deleted network's series vanish."""
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from operator import attrgetter
 from typing import Protocol
 
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from hetric.core.errors import Unavailable
+from hetric.core.errors import InvalidArgument, Unavailable
 from hetric.core.sequencing import Disposition
 from hetric.service.readings import BUCKETS_S, ControllerReading, Reading, Times
+lazy from hetric.wire.addresses import TcpAddress, is_local
+lazy from hetric.wire.metrics_port import Guard, MetricsPort
 
 # Each row is a metric's name after its prefix, the attribute that it shows, the scale to base units, and its help.
 Rows = Sequence[tuple[str, str, float, str]]
 _NETWORK: Rows = (
     ("frozen", "network.frozen", 1, "1 while learning is stopped."),
+    ("stalled", "stalled", 1, "1 while a policy has not returned. The loops' series are then absent."),
     ("memory_bytes", "network.memory_bytes", 1, "Learner memory that counts against the limit."),
     ("checkpoint_age_seconds", "checkpoint_age_s", 1, "Time since all that was learned was last known to be saved."),
 )
@@ -70,6 +74,7 @@ _CONTROLLER: Rows = (
     ("checkpoint_failures_total", "checkpoint_failures_total", 1, "Checkpoints that could not be written."),
     ("memory_limit_bytes", "memory_limit_bytes", 1, "The limit on all networks' learner memory."),
 )
+_HUNGER_HELP = "Slots served since the learner's last sample, once feedback is overdue. Otherwise 0."
 _TIMES: Rows = (("idle_seconds", "idle_s", 1, "Time since the last slot. Absent before the first."),)
 
 
@@ -136,6 +141,10 @@ class ControllerCollector(Collector):
         yield _descriptions(reading.networks)
         yield from families("hetric_network", _NETWORK, ["network"], (([name], network) for name, network in named))
         yield from families("hetric_uplink", _CELL, ["network", "cell"], cells)
+        for loop in ("uplink", "pricing"):
+            hunger = [("slots_without_samples", f"{loop}_slots_without_samples", 1, _HUNGER_HELP)]
+            served = (([name], network) for name, network in named if getattr(network, loop))
+            yield from families(f"hetric_{loop}", hunger, ["network"], served)
         yield from _loop("hetric_uplink", _UPLINK, uplinks)
         yield from _loop("hetric_pricing", _PRICING, markets)
 
@@ -155,14 +164,26 @@ class ServerCollector(Collector):
 
 
 @contextmanager
-def serve_metrics(registry: CollectorRegistry, host: str, port: int) -> Iterator[int]:
-    """Serve `registry` over HTTP from a thread while the block runs. Gives the port, which is of use if `port` is 0."""
+def serve_metrics(
+    registry: CollectorRegistry, host: str, port: int, *, insecure: bool = False, guard: Guard | None = None
+) -> Iterator[int]:
+    """Serve `registry` over HTTP from a thread while the block runs. Gives the port, which is of use if `port` is 0.
+
+    Beyond loopback it needs a `guard` with TLS, or else `insecure`.
+    """
+    address = TcpAddress(host, port)
+    if not (insecure or (guard and guard.tls) or is_local(address)):
+        raise InvalidArgument(
+            f"anyone who can reach {address}, beyond loopback, could read the metrics; "
+            "allow that with --insecure-metrics, or insecure=True in Python"
+        )
     try:
-        server, _ = start_http_server(port, host, registry)
+        server = MetricsPort(registry, address.resolved()[0], guard)
     except OSError as error:
-        raise Unavailable(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
-    try:
-        yield server.server_port
-    finally:
-        server.shutdown()
-        server.server_close()
+        raise Unavailable(f"cannot serve metrics on {address}: {error.strerror}") from None
+    with server:
+        threading.Thread(target=server.serve_forever, name="hetric-metrics", daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()

@@ -10,7 +10,17 @@ from typer.testing import CliRunner
 
 import hetric
 from hetric.cli.app import app
-from support.calls import CONFIG, assert_one_line_refusal, changed, learned, run_hetric, train, write_network
+from support.calls import (
+    CONFIG,
+    assert_one_line_refusal,
+    changed,
+    drive_uplink,
+    learned,
+    run_hetric,
+    train,
+    ue_reports,
+    write_network,
+)
 from support.server import HETRIC
 
 
@@ -100,3 +110,23 @@ for arguments in ("--help", "serve --help", "apply lab.yaml", "status", "export 
 sys.exit("numba" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_status_does_not_show_a_learner_without_samples_as_healthy(run, client):
+    for name, policy in (("lab", "lookahead"), ("rule", "max-rate")):
+        client.configure(name, changed("uplink", policy=policy, feedback_window_slots=4))
+
+    def hunger_after(slots, fed, name="lab"):
+        with client.uplink(name) as session:
+            drive_uplink(session, slots) if fed else [session.schedule(ue_reports(slot), slot=slot) for slot in slots]
+        return client.get(name).uplink.slots_without_samples
+
+    assert hunger_after(range(10), fed=False, name="rule") == 0
+    assert hunger_after(range(10), fed=False) == 10
+    assert "lab: not learning: no uplink sample in 10 slots" in run("status")
+    assert hunger_after(range(10, 20), fed=True) == 0
+    assert hunger_after(range(20, 25), fed=False) == 0, "feedback may still come"
+    assert "not learning" not in run("status")
+    assert hunger_after(range(25, 41), fed=False) == 20
+    client.freeze("lab")
+    assert "not learning" not in run("status")

@@ -25,10 +25,11 @@ def test_serve_applies_its_files_and_records_a_run_for_replay(tmp_path):
     with Server(tmp_path, *arguments) as server, hetric.Client(server.address) as client:
         train(client, "lab")
         assert server.stop() == 0
-    result = CliRunner().invoke(app, ["replay", str(tmp_path / "run"), "--json"])
+        assert server.start().stop() == 0, "the first recording is set aside"
+    result = CliRunner().invoke(app, ["replay", str(tmp_path / "run.1"), "--json"])
     comparisons = json.loads(result.stdout)["comparisons"]
     assert [(each["loop"], each["same_answers"]) for each in comparisons] == [("uplink", 40), ("pricing", 40)]
-    assert "expected_bytes" in CliRunner().invoke(app, ["replay", str(tmp_path / "run"), "--policy", "olius"]).stdout
+    assert "expected_bytes" in CliRunner().invoke(app, ["replay", str(tmp_path / "run.1"), "--policy", "olius"]).stdout
 
 
 def test_two_servers_share_no_folder_port_or_socket(server, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
 
 import hetric
 from hetric.core import limits
@@ -94,6 +95,12 @@ def test_reflection_describes_the_service(channel):
     assert database.FindFileContainingSymbol("hetric.v1.ScheduleRequest").name == "hetric/v1/controller.proto"
 
 
+def test_reflection_answers_as_version_1_too(channel):
+    call = channel.stream_stream("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo")
+    (reply,) = call(iter([ServerReflectionRequest(list_services="").SerializeToString()]), timeout=60)
+    assert b"hetric.v1.ControllerService" in reply
+
+
 @pytest.mark.external
 def test_grpcurl_needs_no_proto_files(server, stub):
     command = [
@@ -118,6 +125,7 @@ def test_health_and_unary_calls_answer_when_every_stream_is_taken(server, channe
         reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=service), timeout=60)
         assert reply.status == reply.SERVING
     assert acquire(stub)
+    assert next(stub.ExportNetwork(pb.ExportNetworkRequest(name="lab"))).piece, "so is a backup"
     for stream in streams:
         stream.cancel()
         idle.put(None)

@@ -34,13 +34,22 @@ def test_a_change_needs_the_present_etag(lab):
 
 
 @pytest.mark.parametrize("change", [changed("uplink", policy="olius"), {"uplink": CONFIG["uplink"]}])
-def test_learning_is_discarded_only_on_request(lab, change):
+def test_learning_is_discarded_only_on_request_and_only_in_the_loop_that_changed(lab, change):
     train(lab, "lab")
     info, before = lab.get("lab"), learned(lab, "lab")
     with refused(Conflict, "RESET_REQUIRED"):
         lab.configure("lab", change, etag=info.etag)
     assert learned(lab, "lab") == before
-    assert lab.configure("lab", change, etag=info.etag, reset_learning=True).learner_updates == 0
+    kept, updates = ("pricing", 3 * 40) if "pricing" in change else ("uplink", 39)
+    assert lab.configure("lab", change, etag=info.etag, reset_learning=True).learner_updates == updates
+    assert {key: array for key, array in before.items() if key[0] == kept}.items() <= learned(lab, "lab").items()
+
+
+def test_a_large_whole_number_among_the_options_is_kept_exactly(controller):
+    config = {"Uplink": {"policy": "max-rate", "options": {"key": 2**64 + 1}}}
+    info = controller.configure("lab", config)
+    assert info.config.uplink.options == {"key": 2**64 + 1}
+    assert controller.configure("lab", info.config).etag == NetworkConfig.model_validate(config).etag()
 
 
 def test_a_network_that_has_learned_nothing_changes_freely_and_takes_a_new_seed(lab):

@@ -9,7 +9,7 @@ import pytest
 import hetric
 from support.awaiting import Awaiting
 from support.calls import CONFIG
-from support.server import Server
+from support.server import Server, install_policies
 
 PLUGIN = """
 from hetric import UplinkPolicy
@@ -29,14 +29,9 @@ class Greedy(UplinkPolicy):
 def server(tmp_path_factory):
     """One server for every test that does it no harm. Two faulty policies are installed beside it alone."""
     folder = tmp_path_factory.mktemp("server")
-    (folder / "faulty.py").write_text(PLUGIN)
-    (folder / "faulty-1.dist-info").mkdir()
-    (folder / "faulty-1.dist-info/METADATA").write_text("Name: faulty\nVersion: 1\n")
-    (folder / "faulty-1.dist-info/entry_points.txt").write_text(
-        "[hetric.uplink_policies]\nraises = faulty:Raises\ngreedy = faulty:Greedy\n"
-    )
+    path = install_policies(folder, PLUGIN, raises="Raises", greedy="Greedy")
     limits = ("--max-streams", 4, "--max-learner-mib", 200)
-    with Server(folder, *limits, metrics=True, env={**os.environ, "PYTHONPATH": str(folder)}) as running:
+    with Server(folder, *limits, metrics=True, env={**os.environ, "PYTHONPATH": path}) as running:
         yield running
 
 

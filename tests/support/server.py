@@ -96,3 +96,13 @@ def wait_until(condition, timeout_s=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def install_policies(folder, source, **classes):
+    """Installs a module's classes under these policy names. Returns the PYTHONPATH that finds them."""
+    (folder / "faulty.py").write_text(source)
+    (folder / "faulty-1.dist-info").mkdir()
+    (folder / "faulty-1.dist-info/METADATA").write_text("Name: faulty\nVersion: 1\n")
+    entries = "".join(f"{name} = faulty:{kind}\n" for name, kind in classes.items())
+    (folder / "faulty-1.dist-info/entry_points.txt").write_text(f"[hetric.uplink_policies]\n{entries}")
+    return str(folder)

@@ -29,7 +29,7 @@ def apply(
     client: Client,
     files: NetworkFiles,
     reset_learning: Annotated[
-        bool, typer.Option("--reset-learning", help="Start each changed network's learning afresh.")
+        bool, typer.Option("--reset-learning", help="Start afresh each loop whose section has changed.")
     ] = False,
 ) -> None:
     """Create or change networks. A change that would discard learning is refused without --reset-learning."""

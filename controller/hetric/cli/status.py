@@ -15,10 +15,10 @@ from hetric.cli.connection import connected
 from hetric.cli.errors import printable
 from hetric.core.errors import DeadlineExceeded, Unavailable
 lazy from hetric.client.client import Client
-lazy from hetric.core.status import NetworkInfo
+lazy from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
 
-_UPLINK = ("uplink", "policy", "slots", "last slot", "UEs", "delay ms", "power mW", "error", "faults")
-_PRICING = ("pricing", "policy", "slots", "last slot", "stations", "price", "revenue", "steady for")
+_UPLINK = ("uplink", "policy", "slots", "samples", "last slot", "UEs", "delay ms", "power mW", "error", "faults")
+_PRICING = ("pricing", "policy", "slots", "samples", "last slot", "stations", "price", "revenue", "steady for")
 
 
 def table(headings: tuple[str, ...], rows: list[tuple[object, ...]]) -> Table:
@@ -34,6 +34,10 @@ def _ago(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds:.0f} s ago"
 
 
+def _common(info: NetworkInfo, loop: str, state: UplinkStatus | PricingStatus) -> tuple[object, ...]:
+    return info.name, info.settings[loop]["policy"], state.slots, state.samples, _ago(state.idle_s)
+
+
 def _view(infos: list[NetworkInfo]) -> RenderableType:
     uplinks: list[tuple[object, ...]] = []
     markets: list[tuple[object, ...]] = []
@@ -41,16 +45,19 @@ def _view(infos: list[NetworkInfo]) -> RenderableType:
     for info in infos:
         if up := info.uplink:
             delay = "-" if up.delay_ms is None else f"{up.delay_ms:.1f}"
-            figures = (up.ues, delay, f"{up.power_mw:.0f}", f"{up.learner_error:.2f}", up.policy_faults)
-            uplinks.append((info.name, info.settings["uplink"]["policy"], up.slots, _ago(up.idle_s), *figures))
+            error = f"{up.learner_error:.2f}" if up.samples and not up.slots_without_samples else "-"
+            uplinks.append((*_common(info, "uplink", up), up.ues, delay, f"{up.power_mw:.0f}", error, up.policy_faults))
             if up.last_fault:
                 notes.append(f"{info.name}: the policy last failed because {up.last_fault}")
         if (market := info.pricing) and info.price:
             price = f"{info.price.value:g}{' pinned' * info.price.pinned}"
             sums = (market.live_stations, price, f"{market.revenue:.3f}", f"{market.slots_since_change} slots")
-            markets.append((info.name, info.settings["pricing"]["policy"], market.slots, _ago(market.idle_s), *sums))
+            markets.append((*_common(info, "pricing", market), *sums))
+        for loop, state, cure in (("uplink", up, "feedback"), ("pricing", market, "usable reports")):
+            if state and (slots := state.slots_without_samples):
+                notes.append(f"{info.name}: not learning: no {loop} sample in {slots} slots. Is it getting {cure}?")
         if info.problem:
-            notes.append(f"{info.name}: its stored record is unreadable: {info.problem}")
+            notes.append(f"{info.name}: not served: {info.problem}")
         elif not (info.uplink or info.pricing):
             notes.append(f"{info.name}: has neither an uplink nor a pricing section")
         if info.frozen:

@@ -10,9 +10,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from hetric.client.local import LocalChannel, LocalUplink
 from hetric.client.stream import StreamedUplink
+from hetric.client.unary import UnaryUplink
 from hetric.core import snapshot
 from hetric.core.config import ConfigLike, network_config, network_name
-from hetric.core.errors import Unavailable
+from hetric.core.errors import InvalidArgument, Unavailable
 from hetric.core.leases import Loop, check_request
 from hetric.core.pricing.reports import Offer, Price, PricingFeedback
 from hetric.core.sequencing import Disposition
@@ -23,7 +24,7 @@ from hetric.service.sessions import LeasedPricing, LeasedUplink, check_price_act
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceStub
 from hetric.wire import admin_codec, auth, codec, statuses
-from hetric.wire.addresses import parse_address
+from hetric.wire.addresses import parse_address, stays_on_this_machine
 
 File = str | os.PathLike[str] | None
 _RELEASE_TIMEOUT_S = 1.0
@@ -57,6 +58,8 @@ class Client(ControllerApi):
     `ca_file` turns TLS on. `server_name` is the name in the server's certificate, if the address has another. What
     is not given is read from HETRIC_TOKEN_FILE, HETRIC_CA_FILE, HETRIC_CERT_FILE, HETRIC_KEY_FILE and
     HETRIC_SERVER_NAME. `timeout_s` bounds each unary call that has no deadline of its own.
+
+    Without TLS, a token is sent only within this machine, unless HETRIC_INSECURE is 1.
     """
 
     def __init__(
@@ -76,7 +79,8 @@ class Client(ControllerApi):
             self._channel, self._metadata = LocalChannel(address.removeprefix("local:")), None
             self._stub = ControllerServiceStub(self._channel)
             return
-        parse_address(address)
+        place = parse_address(address)
+        target = address if isinstance(place, Path) else f"dns:///{place}"
         token, ca = _file(token_file, "HETRIC_TOKEN_FILE"), _file(ca_file, "HETRIC_CA_FILE")
         self._metadata = (("authorization", f"Bearer {auth.read_token(token)}"),) if token else None
         identity = auth.read_identity(_file(cert_file, "HETRIC_CERT_FILE"), _file(key_file, "HETRIC_KEY_FILE"))
@@ -84,9 +88,14 @@ class Client(ControllerApi):
             name = server_name or os.environ.get("HETRIC_SERVER_NAME")
             credentials = grpc.ssl_channel_credentials(auth.read_authority(ca) if ca else None, *identity or ())
             options = [*_OPTIONS, ("grpc.ssl_target_name_override", name)] if name else _OPTIONS
-            self._channel = grpc.secure_channel(address, credentials, options)
+            self._channel = grpc.secure_channel(target, credentials, options)
+        elif token and not (stays_on_this_machine(place) or os.environ.get("HETRIC_INSECURE") == "1"):
+            raise InvalidArgument(
+                f"the token would travel unencrypted to {address}. Give the server's authority with --ca-file or "
+                "HETRIC_CA_FILE, or set HETRIC_INSECURE=1 to send it anyway"
+            )
         else:
-            self._channel = grpc.insecure_channel(address, _OPTIONS)
+            self._channel = grpc.insecure_channel(target, _OPTIONS)
         self._stub = ControllerServiceStub(self._channel)
 
     def _call(self, method: Any, request: object, timeout_s: float | None = None) -> Any:
@@ -110,10 +119,13 @@ class Client(ControllerApi):
         request = pb.ConfigureNetworkRequest(name=network_name(name), etag=etag, reset_learning=reset_learning)
         try:
             # Plain data is the server's to judge, since it may have a policy that is not installed here.
-            request.config.update(config)  # type: ignore[arg-type]
+            settings: Any = config
+            request.config.update(settings)
         except TypeError, ValueError, AttributeError, OverflowError, RecursionError:
+            settings = network_config(config).model_dump(mode="json")
             request.config.Clear()
-            request.config.update(network_config(config).model_dump(mode="json"))
+            request.config.update(settings)
+        request.exact_options.update(admin_codec.exact_options(settings))
         return admin_codec.network_info(self._call(self._stub.ConfigureNetwork, request).status)
 
     def get(self, name: str) -> NetworkInfo:
@@ -152,11 +164,15 @@ class Client(ControllerApi):
 
     def uplink(self, name: str, *, take_over: bool = False, stream: bool = True) -> UplinkSession:
         """With `stream`, slots go over one ScheduleStream, at about half the round trip of unary calls."""
-        if stream and isinstance(self._channel, LocalChannel):
-            return LocalUplink(self, name, take_over, self._channel)
+        if isinstance(self._channel, LocalChannel):
+            return LocalUplink(self, name, take_over, self._channel) if stream else LeasedUplink(self, name, take_over)
         if stream:
             return StreamedUplink(self, name, take_over, self._open_stream, self.address)
-        return LeasedUplink(self, name, take_over)
+        return UnaryUplink(self, name, take_over, self._start_slot, self.address)
+
+    def _start_slot(self, request: pb.ScheduleRequest) -> object:
+        self._check_open()
+        return self._stub.Schedule.future(request, self._timeout_s, self._metadata)
 
     def _open_stream(self, requests: Iterator[pb.ScheduleStreamRequest]) -> object:
         self._check_open()

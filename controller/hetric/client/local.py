@@ -207,7 +207,10 @@ class LocalUplink(LeasedUplink):
         connection = self._connection = self._connection or self._channel.connect()
         try:
             if self._owed:
-                connection.receive(deadline_s)
+                try:
+                    connection.receive(deadline_s)
+                except DeadlineExceeded as late:
+                    raise DeadlineExceeded(str(late), sent=False) from None
             if self._named_lease != self._lease:
                 self._named_lease, request = self._lease, frames.frame(frames.LEASE, self._lease.encode()) + request
             self._owed = True

@@ -33,13 +33,13 @@ class _Stream:
 
     def exchange(self, request: pb.ScheduleStreamRequest, deadline_s: float | None) -> Reply:
         """The reply, or why the stream has ended. Raises DeadlineExceeded."""
-        if self._owed and isinstance(late := self._receive(deadline_s), HetricError):
+        if self._owed and isinstance(late := self._receive(deadline_s, sent=False), HetricError):
             return late
         self._owed = True
         self._requests.put(request)
-        return self._receive(deadline_s)
+        return self._receive(deadline_s, sent=True)
 
-    def _receive(self, deadline_s: float | None) -> Reply:
+    def _receive(self, deadline_s: float | None, sent: bool) -> Reply:
         if self._replies is None:
             if deadline_s is None:
                 reply = self._read()
@@ -51,7 +51,7 @@ class _Stream:
         try:
             reply = self._replies.get(timeout=None if deadline_s is None else max(deadline_s - time.monotonic(), 0))
         except Empty:
-            raise DeadlineExceeded(f"the controller at {self._address} did not answer in time") from None
+            raise DeadlineExceeded(f"the controller at {self._address} did not answer in time", sent=sent) from None
         self._owed = False
         return reply
 

@@ -43,9 +43,13 @@ class Unavailable(HetricError):
 
 
 class DeadlineExceeded(HetricError):
-    """The reply did not come in time."""
+    """The reply did not come in time. `sent` is false if the slot never left, because an earlier reply is owed."""
 
     reason = "DEADLINE_EXCEEDED"
+
+    def __init__(self, message: str, reason: str | None = None, *, sent: bool = True) -> None:
+        super().__init__(message, reason)
+        self.sent = sent
 
 
 class Unauthenticated(HetricError):
@@ -55,7 +59,7 @@ class Unauthenticated(HetricError):
 
 
 class PermissionDenied(HetricError):
-    """The token is known, but may not make this call."""
+    """The caller is known, but may not make this call."""
 
     reason = "PERMISSION_DENIED"
 

@@ -47,20 +47,43 @@ def carried_over(current: Snapshot, config: NetworkConfig, sources: Sequence[Sna
     return replace(current, config=config, learned=learned, pin=current.pin if config.pricing else None)
 
 
+def after_reset(current: Snapshot, config: NetworkConfig) -> Snapshot:
+    """`current` under a new configuration. A loop starts afresh if its section has changed, or the seed has."""
+    old = current.config
+    kept = {
+        loop: state
+        for loop, state in current.learned.items()
+        if old.seed == config.seed and getattr(old, loop) == getattr(config, loop)
+    }
+    return replace(carried_over(current, config, []), learned=kept)
+
+
+class _Account:
+    """A network's memory. The scheduler calls it, and would keep a replaced network alive if that were called."""
+
+    def __init__(self, admit: Admit, market_bytes: int) -> None:
+        self._admit, self.market_bytes = admit, market_bytes
+        self.uplink_bytes = -1
+
+    def __call__(self, uplink_bytes: int) -> None:
+        if uplink_bytes > self.uplink_bytes:
+            self._admit(self.market_bytes + uplink_bytes)
+        self.uplink_bytes = uplink_bytes
+
+
 class Network:
     """Not thread safe."""
 
     def __init__(self, saved: Snapshot, admit: Admit) -> None:
         self.name, self.config, self.file_etag = saved.name, saved.config, saved.file_etag
         self.etag = self.config.etag()
-        self._admit = admit
         uplink, pricing = self.config.uplink, self.config.pricing
-        self._market_bytes = Market.memory_bytes(pricing) if pricing else 0
-        self._admit_uplink(UplinkScheduler.memory_bytes(uplink, 0) if uplink else 0)
+        self._account = _Account(admit, Market.memory_bytes(pricing) if pricing else 0)
+        self._account(UplinkScheduler.memory_bytes(uplink, 0) if uplink else 0)
         self.uplink = UplinkScheduler(uplink, self.config.seed) if uplink else None
         self.market = Market(pricing, self.config.seed) if pricing else None
         if self.uplink:
-            self.uplink.admit = self._admit_uplink
+            self.uplink.admit = self._account
         learners = self._learners()
         for loop, learned in saved.learned.items():
             if loop not in learners:
@@ -70,9 +93,21 @@ class Network:
             self.market.release() if saved.pin is None else self.market.pin(saved.pin)
         self.freeze(saved.frozen)
 
-    def _admit_uplink(self, uplink_bytes: int) -> None:
-        self._admit(self._market_bytes + uplink_bytes)
-        self.memory_bytes = self._market_bytes + uplink_bytes
+    @property
+    def memory_bytes(self) -> int:
+        return self._account.market_bytes + self._account.uplink_bytes
+
+    @property
+    def cell_names(self) -> list[str]:
+        return [cell.name for cell in self.config.uplink.cells] if self.config.uplink else []
+
+    @property
+    def station_names(self) -> set[str]:
+        return {station.name for station in self.config.pricing.stations} if self.config.pricing else set()
+
+    @property
+    def runs_a_plug_in(self) -> bool:
+        return self.uplink is not None and not type(self.uplink.policy).__module__.startswith("hetric.")
 
     def _learners(self) -> dict[str, UplinkScheduler | Market]:
         both: dict[str, UplinkScheduler | Market | None] = {"uplink": self.uplink, "pricing": self.market}
@@ -95,9 +130,9 @@ class Network:
     def adopt_uplink(self, other: Network) -> None:
         """Go on with the scheduler of `other`, which has the same uplink section, and its grants in flight."""
         self.uplink = other.uplink
-        self.memory_bytes = self._market_bytes + other.memory_bytes - other._market_bytes
+        self._account.uplink_bytes = other._account.uplink_bytes
         if self.uplink:
-            self.uplink.admit = self._admit_uplink
+            self.uplink.admit = self._account
 
     def snapshot(self) -> Snapshot:
         learned = {}

@@ -23,7 +23,8 @@ from hetric.core.schema import parse
 
 FORMAT_VERSION = 1
 _FIRST_LINE = re.compile(rb"hetric-network ([0-9]{1,9})\n")
-_MAX_HEADER_BYTES = 2 * limits.MAX_CONFIG_BYTES
+_MAX_HEADER_BYTES = 32 * limits.MAX_CONFIG_BYTES
+"""JSON spends up to twelve bytes on a character, and fills in every default."""
 _DIGEST_BYTES = 32
 
 Arrays = dict[str, NDArray[Any]]
@@ -68,7 +69,10 @@ def encode(snapshot: Snapshot) -> bytes:
             for name, array in learned.arrays.items()
         ],
     }
-    parts: list[bytes | memoryview] = [f"hetric-network {FORMAT_VERSION}\n{json.dumps(header)}\n".encode()]
+    head = f"hetric-network {FORMAT_VERSION}\n{json.dumps(header)}\n".encode()
+    if len(head) > _MAX_HEADER_BYTES:
+        raise LimitExceeded(f"config: as it is stored, it is larger than the limit of {_MAX_HEADER_BYTES} bytes")
+    parts: list[bytes | memoryview] = [head]
     for learned in snapshot.learned.values():
         parts += [np.ravel(array).view(np.uint8).data for array in learned.arrays.values()]
     digest = hashlib.sha256()
@@ -82,6 +86,10 @@ def check_size(size_bytes: int) -> None:
         raise LimitExceeded(f"export: {size_bytes} bytes is more than the limit of {limits.MAX_EXPORT_BYTES}")
 
 
+def is_intact(data: bytes) -> bool:
+    return hashlib.sha256(memoryview(data)[:-_DIGEST_BYTES]).digest() == data[-_DIGEST_BYTES:]
+
+
 def decode(data: bytes) -> Snapshot:
     """Raises InvalidArgument. The arrays are read-only views of `data`."""
     first = _FIRST_LINE.match(data)
@@ -93,7 +101,7 @@ def decode(data: bytes) -> Snapshot:
             f"saved in format {version} by a newer hetric; this one reads up to {FORMAT_VERSION}", "NEWER_FORMAT"
         )
     body = memoryview(data)[:-_DIGEST_BYTES]
-    if hashlib.sha256(body).digest() != data[-_DIGEST_BYTES:]:
+    if not is_intact(data):
         raise InvalidArgument("the saved network is damaged or cut short: its checksum does not match")
     try:
         end = data.index(b"\n", first.end(), _MAX_HEADER_BYTES)

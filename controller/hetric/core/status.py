@@ -19,6 +19,8 @@ class UplinkStatus:
     learner_error: float
     policy_faults: int
     last_fault: str
+    samples: int
+    slots_without_samples: int
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class PricingStatus:
     live_stations: int
     revenue: float
     slots_since_change: int
+    samples: int
+    slots_without_samples: int
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class NetworkInfo:
     pricing: PricingStatus | None = None
     checkpoint_age_s: float | None = None
     problem: str = ""
-    """Why the stored record cannot be read. Only a listing shows such a network."""
+    """Why the network is not served: its policy is stalled, or, in a listing only, its record was not loaded."""
 
     @cached_property
     def config(self) -> NetworkConfig:

@@ -1,4 +1,4 @@
-"""Listens on the local transport's Unix socket, which only the server's own user and root may enter."""
+"""Listens on the local transport's Unix socket, which only the server's own user, root and guests may enter."""
 
 import logging
 import os
@@ -7,11 +7,13 @@ import stat
 import sys
 import threading
 import time
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from hetric.core.errors import HetricError, LimitExceeded, PermissionDenied, Unavailable
 from hetric.logs import Throttle, log
+from hetric.server.users import NOT_FOR_STRANGERS, restrict
 from hetric.service.api import Closing
 from hetric.wire import addresses, sockets
 lazy from hetric.server.local_peer import Peer
@@ -26,10 +28,10 @@ _GRACE_S = 1.0
 class LocalServer(Closing):
     """Claims its path at once, but takes no connection until `start`. Each connection gets a thread."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, users: Collection[int]) -> None:
         if sys.platform != "linux":
             raise Unavailable("the local socket needs Linux")
-        self.path = path.absolute()
+        self.path, self._users = path.absolute(), users
         addresses.parse_address(f"unix:{path}")
         self._peers: dict[socket.socket, threading.Thread] = {}
         self._closed = threading.Event()
@@ -41,21 +43,21 @@ class LocalServer(Closing):
                 path.unlink(missing_ok=True)
                 self._listener.bind(str(path))
                 cleanup.callback(self.path.unlink, missing_ok=True)
-                path.chmod(0o600)
+                restrict(path, users)
             except OSError as error:
                 raise Unavailable(f"cannot listen on {path}: {error.strerror}") from None
             self._cleanup = cleanup.pop_all()
 
     @classmethod
-    def beside(cls, listen: str) -> LocalServer | None:
+    def beside(cls, listen: str, users: Collection[int]) -> LocalServer | None:
         """At the default path for a gRPC address that is in use. If that cannot be had, gRPC goes on without it."""
         address = addresses.parse_address(listen)
         try:
             if isinstance(address, Path):
-                return cls(Path(f"{address}.local"))
+                return cls(Path(f"{address}.local"), users)
             path = sockets.default_socket(os.geteuid(), address.port)
             _make_private(path.parent)
-            return cls(path)
+            return cls(path, users)
         except HetricError as error:
             log(logging.WARNING, "no local socket; give it a path with --socket", cause=str(error))
             return None
@@ -74,8 +76,8 @@ class LocalServer(Closing):
                 connection, _ = self._listener.accept()
                 process, user = sockets.peer_of(connection)
                 peer = peer_class(connection, f"local:{process}", controller, servicer)
-                if user not in (0, os.geteuid()):
-                    peer.turn_away(PermissionDenied("the local socket is for the server's own user, and root"))
+                if user not in self._users:
+                    peer.turn_away(PermissionDenied(NOT_FOR_STRANGERS))
                 elif len(self._peers) >= most:
                     peer.turn_away(LimitExceeded(f"connections: the limit is {most}"))
                 else:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, NoReturn, cast
 
 import grpc
@@ -14,6 +14,7 @@ from hetric.core import snapshot
 from hetric.core.errors import HetricError, InvalidArgument, LimitExceeded
 from hetric.core.leases import Loop
 from hetric.logs import Throttle
+from hetric.server.workers import Workers
 from hetric.service.controller import Controller
 from hetric.v1 import controller_pb2 as pb
 from hetric.v1.controller_pb2_grpc import ControllerServiceServicer
@@ -21,6 +22,10 @@ from hetric.wire import admin_codec, codec, statuses
 
 _FEW_STREAMS = 4
 """With more, what counts is the processor time for each slot, and a further switch of threads would add to it."""
+_UNARY_THREADS, _KEPT_THREADS = 64, 8
+"""Threads beyond the streams': at most, and those that a stream may not take when the system has no more."""
+_SPARE_STREAMS = 8
+"""For exports and imports, so that a full server can still be backed up."""
 
 Context = grpc.ServicerContext
 
@@ -40,6 +45,7 @@ class Servicer(ControllerServiceServicer):
     """`on_streams` is told how many streams are open, whenever that changes."""
 
     def __init__(self, controller: Controller, max_streams: int, on_streams: Callable[[int], None]) -> None:
+        self.workers = Workers("hetric-rpc", least=_KEPT_THREADS, most=max_streams + _SPARE_STREAMS + _UNARY_THREADS)
         self._open_streams, self._on_streams = 0, on_streams
         self._refusals: Counter[str] = Counter()
         self._controller, self._max_streams = controller, max_streams
@@ -66,15 +72,17 @@ class Servicer(ControllerServiceServicer):
         context.abort(*statuses.status(self.refusal(error, context)))
 
     @contextmanager
-    def stream(self, context: Context) -> Iterator[None]:
+    def stream(self, context: Context, spare: int = 0) -> Iterator[None]:
         """Each open stream holds a thread, so their number stays below the pool's."""
         with self._lock:
             self._open_streams += 1
             self._on_streams(self._open_streams)
-            admitted = self._open_streams <= self._max_streams
+            count = self._open_streams
         try:
-            if not admitted:
+            if count > self._max_streams + spare:
                 raise LimitExceeded(f"streams: the limit is {self._max_streams}")
+            if not (spare or self.workers.reserve(count + _KEPT_THREADS)):
+                raise LimitExceeded("streams: the system's limit on threads or memory allows the server no more")
             yield
         except Exception as error:
             self.abort(error, context)
@@ -83,11 +91,19 @@ class Servicer(ControllerServiceServicer):
                 self._open_streams -= 1
                 self._on_streams(self._open_streams)
 
+    def _settle_afterwards(self, lease: str, context: Context) -> None:
+        """gRPC runs callbacks on its one polling thread, which must never run a policy."""
+
+        def hand_over() -> None:
+            self.workers.submit(self._controller.settle, lease)
+
+        context.add_callback(hand_over)
+
     @_refusing
     def Schedule(self, request: pb.ScheduleRequest, context: Context) -> pb.ScheduleResponse:
         lease, report, response = request.lease, codec.slot_report(request), pb.ScheduleResponse()
         codec.put_grants(response, report.slot, self._controller.schedule(lease, report))
-        context.add_callback(partial(self._controller.settle, lease))
+        self._settle_afterwards(lease, context)
         return response
 
     def ScheduleStream(
@@ -118,7 +134,7 @@ class Servicer(ControllerServiceServicer):
         match request.WhichOneof("feedback"):
             case "uplink":
                 disposition = self._controller.report_uplink(lease, codec.uplink_feedback(request.uplink))
-                context.add_callback(partial(self._controller.settle, lease))
+                self._settle_afterwards(lease, context)
             case "pricing":
                 disposition, offer = self._controller.report_pricing(lease, codec.pricing_feedback(request.pricing))
                 codec.put_offer(response.offer, offer)
@@ -145,7 +161,10 @@ class Servicer(ControllerServiceServicer):
     @_refusing
     def ConfigureNetwork(self, request: pb.ConfigureNetworkRequest, context: Context) -> pb.ConfigureNetworkResponse:
         info = self._controller.configure(
-            request.name, admin_codec.settings(request.config), etag=request.etag, reset_learning=request.reset_learning
+            request.name,
+            admin_codec.settings(request.config, request.exact_options),
+            etag=request.etag,
+            reset_learning=request.reset_learning,
         )
         message = admin_codec.network_message(info)
         return pb.ConfigureNetworkResponse(network=message.network, status=message)
@@ -177,14 +196,14 @@ class Servicer(ControllerServiceServicer):
         return response
 
     def ExportNetwork(self, request: pb.ExportNetworkRequest, context: Context) -> Iterator[pb.ExportNetworkResponse]:
-        with self.stream(context):
+        with self.stream(context, _SPARE_STREAMS):
             for piece in admin_codec.pieces(self._controller.export_network(request.name)):
                 yield pb.ExportNetworkResponse(piece=piece)
 
     def ImportNetwork(
         self, request_iterator: Iterator[pb.ImportNetworkRequest], context: Context
     ) -> pb.ImportNetworkResponse:
-        with self.stream(context):
+        with self.stream(context, _SPARE_STREAMS):
             first = next(request_iterator, pb.ImportNetworkRequest())
             snapshot.check_size(first.total_bytes)
             data = bytearray(first.piece)

@@ -59,7 +59,10 @@ class PricingSession(Closing, Protocol):
     """What to play now."""
 
     def report(self, reports: Sequence[StationReport], *, slot: int | None = None) -> Offer:
-        """Say what playing `offer` gave in the next slot, or in `slot`, and get the next offer."""
+        """Say what playing `offer` gave in the next slot, or in `slot`, and get the next offer.
+
+        Raises Conflict if `slot` is so old, or so repeated, that nothing was learned from it.
+        """
 
 
 class LeaseApi(Protocol):
@@ -95,7 +98,7 @@ class ControllerApi(LeaseApi, Closing, Protocol):
     def configure(self, name: str, config: ConfigLike, *, etag: str = "", reset_learning: bool = False) -> NetworkInfo:
         """Create a network, or change one, which needs its present `etag`. An identical configuration changes nothing.
 
-        A change keeps what was learned, or is refused if it cannot. With `reset_learning` it starts both loops afresh.
+        A change keeps what was learned, or is refused if it cannot. `reset_learning` starts each changed loop afresh.
         """
 
     def get(self, name: str) -> NetworkInfo: ...

@@ -15,7 +15,7 @@ from hetric.core.status import NetworkInfo
 from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
 from hetric.service.api import ControllerApi, PricingSession, UplinkSession
 from hetric.service.catalog import Catalog
-from hetric.service.host import Observer
+from hetric.service.host import BRIEF_S, Observer
 from hetric.service.readings import ControllerReading
 from hetric.service.sessions import LeasedPricing, LeasedUplink, check_price_action
 
@@ -36,10 +36,12 @@ class Controller(ControllerApi):
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._catalog = Catalog(None if state_dir is None else Path(state_dir), memory_limit_bytes, clock, observer)
-        self._leases = self._catalog.leases
+        self._leases, self._archive = self._catalog.leases, self._catalog.archive
 
     def configure(self, name: str, config: ConfigLike, *, etag: str = "", reset_learning: bool = False) -> NetworkInfo:
-        return self._catalog.configure(network_name(name), network_config(config), etag, reset_learning).info()
+        return (
+            self._catalog.configure(network_name(name), network_config(config), etag, reset_learning).reading().info()
+        )
 
     def declare(self, name: str, config: ConfigLike) -> None:
         """Apply a configuration that is given at every start, as `hetric serve --config` does.
@@ -57,18 +59,18 @@ class Controller(ControllerApi):
         self._catalog.describe(network_name(name), network_config(config))
 
     def get(self, name: str) -> NetworkInfo:
-        return self._catalog.find(name).info()
+        return self._catalog.find(name).reading().info()
 
     def networks(self) -> list[NetworkInfo]:
-        infos = [host.info() for host in list(self._catalog.hosts.values())]
-        infos += [NetworkInfo(name, {}, problem=problem) for name, problem in list(self._catalog.unreadable.items())]
+        infos = [reading.info() for reading in self.reading().networks]
+        infos += [NetworkInfo(name, {}, problem=str(error)) for name, error in self._catalog.unloaded.copy().items()]
         return sorted(infos, key=lambda info: info.name)
 
     def delete(self, name: str) -> None:
         self._catalog.delete(name)
 
     def freeze(self, name: str, frozen: bool = True) -> NetworkInfo:
-        return self._catalog.freeze(name, frozen).info()
+        return self._catalog.freeze(name, frozen).reading().info()
 
     def export_network(self, name: str) -> bytes:
         data = snapshot.encode(self._catalog.find(name).snapshot())
@@ -78,7 +80,8 @@ class Controller(ControllerApi):
     def import_network(self, data: bytes, *, name: str = "", replace: bool = False) -> NetworkInfo:
         snapshot.check_size(len(data))
         saved = snapshot.decode(data)
-        return self._catalog.add(dataclasses.replace(saved, name=network_name(name or saved.name)), replace).info()
+        host = self._catalog.add(dataclasses.replace(saved, name=network_name(name or saved.name)), replace)
+        return host.reading().info()
 
     def set_price(
         self, name: str, *, pin: float | None = None, release: bool = False, end_epoch: int | None = None
@@ -102,7 +105,9 @@ class Controller(ControllerApi):
         timeout_s: float | None = None,
     ) -> tuple[str, Offer | None]:
         loop = check_request(loop, stations)
-        return self._catalog.find(name).acquire(loop, stations, take_over)
+        granted = self._catalog.find(name).acquire(loop, stations, take_over)
+        self._archive.save_fences(self._leases)
+        return granted
 
     def release_lease(self, lease: str) -> None:
         if held := self._leases.get(lease):
@@ -127,15 +132,24 @@ class Controller(ControllerApi):
     def reading(self) -> ControllerReading:
         """What `hetric.metrics.ControllerCollector` exports."""
         catalog = self._catalog
-        networks = [host.reading() for host in list(catalog.hosts.values())]
-        return ControllerReading(
-            networks, len(catalog.unreadable), catalog.checkpoint_failures, catalog.memory_limit_bytes
-        )
+        networks = [host.reading(BRIEF_S) for host in list(catalog.hosts.values())]
+        return ControllerReading(networks, len(catalog.unloaded), self._archive.failures, catalog.memory_limit_bytes)
 
     def checkpoint(self) -> None:
-        """Save what has been learned since the last time. Slots go on meanwhile. Raises Unavailable if it cannot."""
-        self._catalog.checkpoint()
+        """Save what has been learned since the last time. Slots go on meanwhile.
+
+        If the disk refuses a network, the others are saved and then Unavailable is raised.
+        """
+        self._archive.save_fences(self._leases)
+        self._archive.checkpoint()
+
+    def abandon_stalled_checkpoint(self) -> bool:
+        """True, once, if another thread's `checkpoint` hangs in a policy. The next leaves that network out."""
+        return self._archive.abandon_stalled_checkpoint()
 
     def close(self) -> None:
         """Checkpoint, and let go of the state folder."""
-        self._catalog.close()
+        try:
+            self.checkpoint()
+        finally:
+            self._archive.close()

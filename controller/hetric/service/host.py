@@ -1,22 +1,26 @@
 """A live network: its learners, the lock around them, its writers, and the slot path."""
 
-import math
-import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Protocol
 
-from hetric.core.errors import Conflict, InvalidArgument
+from hetric.core.errors import Conflict, InvalidArgument, Unavailable
 from hetric.core.leases import ACTIVE_S, Lease, LeaseTable, Loop, refusal
 from hetric.core.pricing.reports import Offer, Price, PricingFeedback
 from hetric.core.sequencing import Disposition
 from hetric.core.snapshot import Snapshot
-from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
 from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
 from hetric.logs import Throttle
-from hetric.service.readings import CallTimes, Reading
+from hetric.service.readings import CallTimes, Hunger, Reading
+from hetric.service.stalls import STALL_S, NetworkLock
 lazy from hetric.core.network import Network
 lazy from hetric.core.pricing.market import Market
+lazy from hetric.core.pricing.writer import WINDOW as PRICING_WINDOW_SLOTS
+lazy from hetric.core.uplink.policies.interface import UplinkPolicy
 lazy from hetric.core.uplink.scheduler import UplinkScheduler
+
+BRIEF_S = 1.0
+"""How long a policy may have been running before what concerns every network stops waiting for it."""
 
 
 class Observer(Protocol):
@@ -63,20 +67,22 @@ class Host:
         """Rises whenever there is something new to checkpoint."""
         self.saved_changes = 0
         self.saved_at_s: float | None = None
+        self.revision = 0
+        """Rises with each write of its record, and is odd from the write of a change until that has taken effect."""
+        self.lock = NetworkLock(network.name)
+        self.lock.may_hang = network.runs_a_plug_in
         self._table, self._clock, self._observer = table, clock, observer
-        self._lock = threading.Lock()
         self._leases: list[Lease[Host]] = []
         self._uplink_times, self._pricing_times = CallTimes(), CallTimes()
+        self._uplink_hunger, self._pricing_hunger = Hunger(), Hunger()
         self._last_fault = ""
         self._throttle = Throttle()
-        self._deleted = False
-        if observer:
-            observer.state(network.snapshot())
+        self._ending = ""
 
     def acquire(self, loop: Loop, stations: Sequence[str], take_over: bool) -> tuple[str, Offer | None]:
-        with self._lock:
-            if self._deleted:
-                raise refusal("NETWORK_DELETED")
+        with self.lock:
+            if self._ending:
+                raise refusal(self._ending)
             network, now_s = self.network, self._clock()
             active_s = self._check_request(loop, stations)
             wanted = frozenset(stations)
@@ -86,7 +92,8 @@ class Host:
                 raise Conflict(f"{problem}; stop it, or ask with take_over", "LEASE_HELD")
             for rival in rivals:
                 self._release(rival, "LEASE_FENCED")
-            lease = self._table.issue(self, loop, tuple(dict.fromkeys(stations)), now_s)
+            cells = network.cell_names if loop is Loop.UPLINK else ()
+            lease = self._table.issue(self, network.name, cells, loop, tuple(dict.fromkeys(stations)), now_s)
             self._leases.append(lease)
             return lease.token, self._begin(lease)
 
@@ -97,7 +104,7 @@ class Host:
             _scheduler_of(self.network)
             return max(ACTIVE_S, 3e-3 * config.uplink.decision_ms if config.uplink else 0)
         market_of(self.network)
-        known = _station_names(self.network)
+        known = self.network.station_names
         for station in stations:
             if station not in known:
                 raise InvalidArgument(f"stations: unknown station {station!r:.140}")
@@ -112,7 +119,8 @@ class Host:
         return None
 
     def release(self, lease: Lease[Host]) -> None:
-        with self._lock:
+        """On a stalled network the lease is left to lapse."""
+        with suppress(Unavailable), self.lock:
             if not lease.ending:
                 self._release(lease, "LEASE_RELEASED")
 
@@ -134,10 +142,12 @@ class Host:
         return lease.active_at_s
 
     def schedule(self, lease: Lease[Host], report: SlotReport) -> Grants:
-        with self._lock:
+        with self.lock:
             started_s = self._enter(lease, Loop.UPLINK)
             scheduler = _scheduler_of(self.network)
+            updates = scheduler.updates
             grants = scheduler.schedule(report)
+            self._uplink_hunger.add(updates)
             self._uplink_times.add(started_s, self._clock())
             if scheduler.last_fault:
                 self._last_fault, scheduler.last_fault = scheduler.last_fault, ""
@@ -148,15 +158,15 @@ class Host:
 
     def settle(self) -> None:
         # Whoever holds the lock settles before anything else, so there is no need to wait for it.
-        if self._lock.acquire(blocking=False):
+        if self.lock.take_if_free():
             try:
                 if self.network.uplink:
                     self.network.uplink.settle()
             finally:
-                self._lock.release()
+                self.lock.release()
 
     def report_uplink(self, lease: Lease[Host], feedback: UplinkFeedback) -> Disposition:
-        with self._lock:
+        with self.lock:
             self._enter(lease, Loop.UPLINK)
             disposition = _scheduler_of(self.network).feedback(feedback)
             if self._observer:
@@ -164,16 +174,19 @@ class Host:
             return disposition
 
     def report_pricing(self, lease: Lease[Host], feedback: PricingFeedback) -> tuple[Disposition, Offer]:
-        with self._lock:
+        with self.lock:
             started_s = self._enter(lease, Loop.PRICING)
-            disposition, offer = market_of(self.network).report(lease.writer, feedback)
+            market = market_of(self.network)
+            updates = market.updates
+            disposition, offer = market.report(lease.writer, feedback)
+            self._pricing_hunger.add(updates)
             self._pricing_times.add(started_s, self._clock())
             if self._observer:
                 self._observer.pricing_report(self.network.name, lease.writer, feedback, offer)
             return disposition, offer
 
     def set_price(self, pin: float | None, end_epoch: int | None) -> Price:
-        with self._lock:
+        with self.lock:
             price = apply_price(self.network, pin, end_epoch)
             self.changes += 1
             if self._observer:
@@ -181,97 +194,83 @@ class Host:
             return price
 
     def freeze(self, frozen: bool) -> None:
-        with self._lock:
+        with self.lock:
             self.network.freeze(frozen)
+            self._uplink_hunger, self._pricing_hunger = Hunger(), Hunger()
             if self._observer:
                 self._observer.freeze(self.network.name, frozen)
 
     def replace(self, network: Network, continued: Sequence[str]) -> None:
         """Swap in a changed network. `continued` names the loops whose state came from the present one."""
-        with self._lock:
+        with self.lock:
             old = self.network
-            cells = _cell_names(old)
-            stations = _station_names(network)
+            cells, stations = old.cell_names, network.station_names
             for lease in list(self._leases):
                 if lease.loop is Loop.UPLINK:
-                    stays = _cell_names(network)[: len(cells)] == cells
+                    stays = network.cell_names[: len(cells)] == cells
                 else:
                     stays = "pricing" in continued and stations.issuperset(lease.stations)
                 if not stays:
                     self._release(lease, "NETWORK_CHANGED")
             if "uplink" in continued and network.config.uplink == old.config.uplink:
                 network.adopt_uplink(old)
-            self.network = network
+            self.network, self.lock.may_hang = network, network.runs_a_plug_in
             if self._observer:
                 self._observer.state(network.snapshot())
             for lease in self._leases:
                 if lease.loop is Loop.PRICING or network.uplink is not old.uplink:
                     self._begin(lease)
 
-    def delete(self) -> None:
-        with self._lock:
-            self._deleted = True
+    def retire(self, ending: str) -> None:
+        """End every lease, and grant no more. A policy that hangs is left behind with the lock."""
+        self._ending = ending
+        try:
+            self.lock.take(BRIEF_S)
+        except Unavailable:
             for lease in list(self._leases):
-                self._release(lease, "NETWORK_DELETED")
+                self._table.end(lease, ending)
+            return
+        try:
+            for lease in list(self._leases):
+                self._release(lease, ending)
+        finally:
+            self.lock.release()
 
     def snapshot(self) -> Snapshot:
-        with self._lock:
+        with self.lock:
             return self.network.snapshot()
 
-    def reading(self) -> Reading:
-        with self._lock:
-            network, now_s = self.network, self._clock()
-            return Reading(
-                network=network,
-                uplink=network.uplink.stats() if network.uplink else None,
-                pricing=network.market.stats() if network.market else None,
-                price=network.market.price if network.market else None,
-                updates=network.updates,
-                uplink_times=self._uplink_times.read(now_s),
-                pricing_times=self._pricing_times.read(now_s),
-                checkpoint_age_s=None if self.saved_at_s is None else now_s - self.saved_at_s,
-            )
+    def reading(self, patience_s: float = STALL_S) -> Reading:
+        try:
+            self.lock.take(patience_s)
+        except Unavailable as error:
+            return Reading(self.network, self._checkpoint_age_s(), stall=str(error))
+        try:
+            return self._reading()
+        finally:
+            self.lock.release()
 
-    def info(self) -> NetworkInfo:
-        reading = self.reading()
-        network, uplink, pricing = reading.network, None, None
-        if stats := reading.uplink:
-            delays_ms = [cell.delay_ms for cell in stats.cells if not math.isnan(cell.delay_ms)]
-            uplink = UplinkStatus(
-                slots=stats.slots_total,
-                idle_s=reading.uplink_times.idle_s,
-                ues=sum(cell.ues for cell in stats.cells),
-                backlog_bytes=sum(cell.backlog_bytes for cell in stats.cells),
-                delay_ms=sum(delays_ms) / len(delays_ms) if delays_ms else None,
-                power_mw=sum(cell.power_mw for cell in stats.cells),
-                learner_error=stats.learner_error,
-                policy_faults=stats.policy_faults_total,
-                last_fault=self._last_fault,
-            )
-        if market := reading.pricing:
-            pricing = PricingStatus(
-                slots=market.slots_total,
-                idle_s=reading.pricing_times.idle_s,
-                live_stations=market.live_stations,
-                revenue=market.revenue,
-                slots_since_change=market.slots_since_change,
-            )
-        return NetworkInfo(
-            name=network.name,
-            settings=network.config.model_dump(mode="json"),
-            etag=network.etag,
-            price=reading.price,
-            learner_updates=reading.updates,
-            frozen=network.frozen,
-            uplink=uplink,
-            pricing=pricing,
-            checkpoint_age_s=reading.checkpoint_age_s,
+    def _checkpoint_age_s(self) -> float | None:
+        return None if self.saved_at_s is None else self._clock() - self.saved_at_s
+
+    def _reading(self) -> Reading:
+        network, now_s = self.network, self._clock()
+        uplink, market = network.uplink, network.market
+        uplink_hunger = pricing_hunger = 0
+        if uplink and not network.frozen and type(uplink.policy).learn is not UplinkPolicy.learn:
+            uplink_hunger = self._uplink_hunger.read(uplink.updates, uplink.config.feedback_window_slots)
+        if market and not network.frozen:
+            pricing_hunger = self._pricing_hunger.read(market.updates, PRICING_WINDOW_SLOTS)
+        return Reading(
+            network=network,
+            checkpoint_age_s=self._checkpoint_age_s(),
+            uplink=uplink.stats() if uplink else None,
+            pricing=market.stats() if market else None,
+            price=market.price if market else None,
+            updates=network.updates,
+            uplink_times=self._uplink_times.read(now_s),
+            pricing_times=self._pricing_times.read(now_s),
+            uplink_slots_without_samples=uplink_hunger,
+            pricing_slots_without_samples=pricing_hunger,
+            last_fault=self._last_fault,
         )
-
-
-def _cell_names(network: Network) -> list[str]:
-    return [cell.name for cell in network.config.uplink.cells] if network.config.uplink else []
-
-
-def _station_names(network: Network) -> set[str]:
-    return {station.name for station in network.config.pricing.stations} if network.config.pricing else set()

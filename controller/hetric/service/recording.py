@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import cast
 
@@ -28,6 +29,19 @@ from hetric.wire import admin_codec, codec
 _FIRST_LINE = b"hetric-recording 1\n"
 _FLUSH_S = 0.1
 _MAX_WAITING_CALLS = 50_000
+
+
+def set_aside(path: Path) -> None:
+    """Rename a recording that is already there to the first free one of PATH.1, PATH.2 and so on."""
+    with suppress(OSError):  # The recorder says what is wrong.
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            if file.read(len(_FIRST_LINE)) != _FIRST_LINE:
+                return
+        free = next(name for number in count(1) if not os.path.lexists(name := f"{path}.{number}"))
+        path.rename(free)
+        log(logging.INFO, "earlier recording set aside", path=free)
 
 
 class Recorder(Closing):

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from numpy.typing import ArrayLike
 
-from hetric.core.errors import Conflict, HetricError, InvalidArgument
-from hetric.core.leases import Loop
+from hetric.core.errors import Conflict, DeadlineExceeded, HetricError, InvalidArgument
+from hetric.core.leases import Loop, refusal
 from hetric.core.pricing.reports import Offer, PricingFeedback, StationReport
 from hetric.core.sequencing import Disposition
 from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
@@ -25,6 +25,16 @@ class _Leased:
         self._api, self._name = api, name
         self._lease = ""
         self._next_slot = 0
+        self._ending = ""
+
+    def _check_renewable(self, error: Conflict, final: Sequence[str]) -> None:
+        """Raises unless a new lease is the answer. A controller that keeps no state forgets whom it fenced."""
+        if error.reason in final:
+            self._ending = error.reason
+        if error.reason not in ("LEASE_BEFORE_RESTART", "NETWORK_CHANGED"):
+            raise error
+        if self._ending:
+            raise refusal(self._ending)
 
     def close(self) -> None:
         """Give up the lease. If the controller cannot be told, the lease lapses within seconds."""
@@ -77,9 +87,11 @@ class LeasedUplink(_Leased, UplinkSession):
 
     def _renew_after(self, error: Conflict, timeout_s: float | None) -> None:
         # NETWORK_CHANGED is the caller's to handle: reports name cells by position, and the positions have moved.
-        if error.reason != "LEASE_BEFORE_RESTART":
-            raise error
-        self._lease, _ = self._api.acquire_lease(self._name, Loop.UPLINK, timeout_s=timeout_s)
+        self._check_renewable(error, final=("LEASE_FENCED", "NETWORK_CHANGED"))
+        try:
+            self._lease, _ = self._api.acquire_lease(self._name, Loop.UPLINK, timeout_s=timeout_s)
+        except DeadlineExceeded as late:
+            raise DeadlineExceeded(str(late), sent=False) from None
 
 
 class LeasedPricing(_Leased, PricingSession):
@@ -97,10 +109,12 @@ class LeasedPricing(_Leased, PricingSession):
         feedback = PricingFeedback(self._next_slot if slot is None else slot, self.offer.price.epoch, reports)
         self._next_slot = max(self._next_slot, feedback.slot + 1)
         try:
-            _, self.offer = self._api.report_pricing(self._lease, feedback)
+            disposition, self.offer = self._api.report_pricing(self._lease, feedback)
         except Conflict as error:
-            if error.reason not in ("LEASE_BEFORE_RESTART", "NETWORK_CHANGED"):
-                raise
+            self._check_renewable(error, final=("LEASE_FENCED",))
             # The reports answer an offer that this learner never made, so they are not sent again.
             self._acquire(take_over=False)
+            return self.offer
+        if disposition is not Disposition.ACCEPTED and feedback.slot < (latest := self._next_slot - 1):
+            raise Conflict(f"slot: {feedback.slot} is older than slot {latest}, and was not learned from", "STALE_SLOT")
         return self.offer

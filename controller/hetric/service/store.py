@@ -3,10 +3,12 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from hetric.core.errors import Damaged, Unavailable
+from hetric.core.leases import REMEMBERED
+from hetric.core.snapshot import is_intact
 from hetric.locks import hold_lock
 
 _SCHEMA_STEPS = (
@@ -16,6 +18,10 @@ _SCHEMA_STEPS = (
     """,
 )
 """Step n takes the file from version n to n + 1. A release that changes the tables appends a step."""
+_FENCES = "CREATE TABLE IF NOT EXISTS fences (digest TEXT PRIMARY KEY)"
+"""It is made when first needed and takes no new version, so that the release before can still open the file."""
+_SHELF_DEPTH = 10
+"""As many revisions as Helm keeps."""
 
 
 def default_state_dir() -> Path:
@@ -29,6 +35,17 @@ def _upgrade(db: sqlite3.Connection, version: int) -> None:
         db.executescript(f"BEGIN; {step} PRAGMA user_version = {done}; COMMIT;")
 
 
+def _is_whole(path: Path) -> bool:
+    """Whether the file is sound by itself, without its journal."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as db:
+            records = "SELECT CAST(record AS BLOB) FROM networks UNION ALL SELECT CAST(record AS BLOB) FROM shelf"
+            sound = db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+            return sound and all(is_intact(record or b"") for (record,) in db.execute(records))
+    except sqlite3.Error, UnicodeDecodeError:
+        return False
+
+
 class Store:
     """Each write is one transaction, on disk when it returns. The caller keeps threads from overlapping."""
 
@@ -39,6 +56,7 @@ class Store:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = hold_lock(folder / "lock", f"the state folder {folder}", "give this one its own --state-dir")
                 cleanup.callback(os.close, lock)
+                self._set_aside_stale_journal()
                 if not self.path.exists():
                     self._create()
             except OSError as error:
@@ -46,6 +64,21 @@ class Store:
             self._db = cleanup.enter_context(closing(sqlite3.connect(self.path, check_same_thread=False)))
             _upgrade(self._db, self._checked_version())
             self._cleanup = cleanup.pop_all()
+
+    def _set_aside_stale_journal(self) -> None:
+        """SQLite plays the journal of a crash into whatever file has the name, be it new or a restored backup.
+
+        Only a file that the crash tore needs it.
+        """
+        journal = Path(f"{self.path}-journal")
+        if not journal.exists():
+            return
+        if self.path.exists():
+            if not _is_whole(self.path):
+                return
+            with self.path.open("rb") as file:
+                os.fsync(file.fileno())
+        journal.replace(f"{journal}.stale")
 
     def _create(self) -> None:
         """The file gets its name only once it is whole, so an empty one means loss and never a first start."""
@@ -98,16 +131,39 @@ class Store:
             query = "SELECT CAST(record AS BLOB) FROM shelf WHERE name = ? ORDER BY rowid DESC"
             return [record for (record,) in self._db.execute(query, (name,))]
 
-    def put(self, records: Iterable[tuple[str, bytes]], shelve: Iterable[tuple[str, str, bytes]] = ()) -> None:
-        """Save (name, record) pairs, and set (name, etag, record) aside, all or nothing."""
+    def put(self, records: Iterable[tuple[str, bytes]]) -> None:
+        """Save (name, record) pairs, all or nothing."""
         with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO networks VALUES (?, ?)", records)
-            self._db.executemany("INSERT OR REPLACE INTO shelf VALUES (?, ?, ?)", shelve)
+
+    def shelve(self, name: str, etag: str, record: bytes) -> None:
+        with self._writing():
+            self._db.execute("INSERT OR REPLACE INTO shelf VALUES (?, ?, ?)", (name, etag, record))
+            newest = "SELECT rowid FROM shelf WHERE name = :name ORDER BY rowid DESC LIMIT :depth"
+            values = {"name": name, "depth": _SHELF_DEPTH}
+            self._db.execute(f"DELETE FROM shelf WHERE name = :name AND rowid NOT IN ({newest})", values)
+
+    def fences(self) -> list[str]:
+        """Digests of the leases that were taken over, oldest first."""
+        with self._reading():
+            if not self._db.execute("PRAGMA table_info(fences)").fetchall():
+                return []
+            return [digest for (digest,) in self._db.execute("SELECT digest FROM fences ORDER BY rowid")]
+
+    def fence(self, digests: Iterable[str]) -> None:
+        with self._writing():
+            self._db.execute(_FENCES)
+            self._db.executemany("INSERT OR IGNORE INTO fences VALUES (?)", ((digest,) for digest in digests))
+            self._db.execute("DELETE FROM fences WHERE rowid <= (SELECT max(rowid) FROM fences) - ?", (REMEMBERED,))
 
     def delete(self, name: str) -> None:
         with self._writing():
             self._db.execute("DELETE FROM networks WHERE name = ?", (name,))
             self._db.execute("DELETE FROM shelf WHERE name = ?", (name,))
+        with suppress(sqlite3.OperationalError):  # Shrinking takes room for a copy. Without it, pages are reused.
+            free, pages = (self._db.execute(f"PRAGMA {kind}_count").fetchone()[0] for kind in ("freelist", "page"))
+            if free > max(pages // 2, 256):
+                self._db.execute("VACUUM")
 
     def close(self) -> None:
         self._cleanup.close()

@@ -62,9 +62,30 @@ Global___Disposition: _TypeAlias = Disposition  # noqa: Y015
 class Network(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ExactOptionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    EXACT_OPTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     etag: _builtins.str
     """Changes whenever the configuration does."""
@@ -72,16 +93,21 @@ class Network(_message.Message):
     def config(self) -> _struct_pb2.Struct:
         """The same keys as a network's YAML file, with defaults filled in."""
 
+    @_builtins.property
+    def exact_options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """As in ConfigureNetworkRequest."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         config: _struct_pb2.Struct | None = ...,
         etag: _builtins.str = ...,
+        exact_options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "etag", b"etag", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "etag", b"etag", "exact_options", b"exact_options", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -91,17 +117,42 @@ Global___Network: _TypeAlias = Network  # noqa: Y015
 class ConfigureNetworkRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ExactOptionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
     RESET_LEARNING_FIELD_NUMBER: _builtins.int
+    EXACT_OPTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     etag: _builtins.str
     """Needed to change an existing network."""
     reset_learning: _builtins.bool
-    """Needed when the change would discard what has been learned."""
+    """Starts afresh each loop whose section changes. Needed when the change would discard what has been learned."""
     @_builtins.property
     def config(self) -> _struct_pb2.Struct: ...
+    @_builtins.property
+    def exact_options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Entries of uplink.options that are whole numbers beyond 2^53, which a Struct would round. In decimal."""
+
     def __init__(
         self,
         *,
@@ -109,10 +160,11 @@ class ConfigureNetworkRequest(_message.Message):
         config: _struct_pb2.Struct | None = ...,
         etag: _builtins.str = ...,
         reset_learning: _builtins.bool = ...,
+        exact_options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "etag", b"etag", "name", b"name", "reset_learning", b"reset_learning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "etag", b"etag", "exact_options", b"exact_options", "name", b"name", "reset_learning", b"reset_learning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -181,7 +233,7 @@ class GetNetworkResponse(_message.Message):
     checkpoint_age_s: _builtins.float
     """How much learning a crash would lose. Unset if the controller keeps no state."""
     problem: _builtins.str
-    """In ListNetworks only: why this network's stored record cannot be read."""
+    """Why the network is not served: its policy is stalled, or, in ListNetworks only, its record was not loaded."""
     @_builtins.property
     def network(self) -> Global___Network: ...
     @_builtins.property
@@ -229,6 +281,8 @@ class UplinkStatus(_message.Message):
     LEARNER_ERROR_FIELD_NUMBER: _builtins.int
     POLICY_FAULTS_FIELD_NUMBER: _builtins.int
     LAST_FAULT_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    SLOTS_WITHOUT_SAMPLES_FIELD_NUMBER: _builtins.int
     slots: _builtins.int
     idle_s: _builtins.float
     """Time since the last slot. Unset before the first."""
@@ -242,6 +296,10 @@ class UplinkStatus(_message.Message):
     policy_faults: _builtins.int
     """Slots that went to a textbook rule because the policy failed, and the latest cause."""
     last_fault: _builtins.str
+    samples: _builtins.int
+    """Samples learned from."""
+    slots_without_samples: _builtins.int
+    """Slots served since the learner's last sample, once feedback is overdue. 0 while it learns, or has no need to."""
     def __init__(
         self,
         *,
@@ -254,10 +312,12 @@ class UplinkStatus(_message.Message):
         learner_error: _builtins.float = ...,
         policy_faults: _builtins.int = ...,
         last_fault: _builtins.str = ...,
+        samples: _builtins.int = ...,
+        slots_without_samples: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "delay_ms", b"delay_ms", "idle_s", b"idle_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "backlog_bytes", b"backlog_bytes", "delay_ms", b"delay_ms", "idle_s", b"idle_s", "last_fault", b"last_fault", "learner_error", b"learner_error", "policy_faults", b"policy_faults", "power_mw", b"power_mw", "slots", b"slots", "ues", b"ues"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "backlog_bytes", b"backlog_bytes", "delay_ms", b"delay_ms", "idle_s", b"idle_s", "last_fault", b"last_fault", "learner_error", b"learner_error", "policy_faults", b"policy_faults", "power_mw", b"power_mw", "samples", b"samples", "slots", b"slots", "slots_without_samples", b"slots_without_samples", "ues", b"ues"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__delay_ms: _TypeAlias = _typing.Literal["delay_ms"]  # noqa: Y015
     _WhichOneofArgType__delay_ms: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms"]  # noqa: Y015
@@ -279,12 +339,17 @@ class PricingStatus(_message.Message):
     LIVE_STATIONS_FIELD_NUMBER: _builtins.int
     REVENUE_FIELD_NUMBER: _builtins.int
     SLOTS_SINCE_CHANGE_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    SLOTS_WITHOUT_SAMPLES_FIELD_NUMBER: _builtins.int
     slots: _builtins.int
     idle_s: _builtins.float
     """Time since the last report. Unset before the first."""
     live_stations: _builtins.int
     revenue: _builtins.float
     slots_since_change: _builtins.int
+    samples: _builtins.int
+    """These two are as in UplinkStatus."""
+    slots_without_samples: _builtins.int
     def __init__(
         self,
         *,
@@ -293,10 +358,12 @@ class PricingStatus(_message.Message):
         live_stations: _builtins.int = ...,
         revenue: _builtins.float = ...,
         slots_since_change: _builtins.int = ...,
+        samples: _builtins.int = ...,
+        slots_without_samples: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s", "live_stations", b"live_stations", "revenue", b"revenue", "slots", b"slots", "slots_since_change", b"slots_since_change"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s", "idle_s", b"idle_s", "live_stations", b"live_stations", "revenue", b"revenue", "samples", b"samples", "slots", b"slots", "slots_since_change", b"slots_since_change", "slots_without_samples", b"slots_without_samples"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__idle_s: _TypeAlias = _typing.Literal["idle_s"]  # noqa: Y015
     _WhichOneofArgType__idle_s: _TypeAlias = _typing.Literal["_idle_s", b"_idle_s"]  # noqa: Y015

@@ -42,7 +42,7 @@ def tcp_address(text: str, forms: str = "HOST:PORT") -> TcpAddress:
 
 def parse_address(text: str) -> TcpAddress | Path:
     if not text.startswith("unix:"):
-        return tcp_address(text, "HOST:PORT or unix:PATH")
+        return tcp_address(text.removeprefix("dns:///"), "HOST:PORT or unix:PATH")
     path = text.removeprefix("unix:").removeprefix("//")
     if not 0 < len(os.fsencode(path)) <= _MAX_SOCKET_PATH_BYTES:
         raise InvalidArgument(f"address: a Unix socket's path takes 1 to {_MAX_SOCKET_PATH_BYTES} bytes")
@@ -51,6 +51,17 @@ def parse_address(text: str) -> TcpAddress | Path:
 
 def is_local(address: TcpAddress | Path) -> bool:
     return isinstance(address, Path) or all(ip_address(place.host).is_loopback for place in address.resolved())
+
+
+def stays_on_this_machine(address: TcpAddress | Path) -> bool:
+    """For a caller. No name but `localhost` counts, since a name may resolve differently when it is dialled."""
+    if isinstance(address, Path) or address.host.lower() == "localhost":
+        return True
+    try:
+        host = ip_address(address.host)
+    except ValueError:
+        return False
+    return host.is_loopback or host.is_unspecified
 
 
 def claim_socket(path: Path, cleanup: ExitStack) -> None:

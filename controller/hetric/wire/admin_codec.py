@@ -1,6 +1,6 @@
 """Turns the admin calls' messages into the core's values and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -8,18 +8,46 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
 from hetric.core import limits
-from hetric.core.errors import LimitExceeded
+from hetric.core.errors import InvalidArgument, LimitExceeded
+from hetric.core.spelling import folded
 from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
 from hetric.v1 import controller_pb2 as pb
 from hetric.wire import codec
 
 _PIECE_BYTES = 2**20
+_EXACT_UP_TO = 2**53
 
 
-def settings(config: Struct) -> dict[str, Any]:
+def settings(config: Struct, options: Mapping[str, str] = {}) -> dict[str, Any]:
     if config.ByteSize() > limits.MAX_CONFIG_BYTES:
         raise LimitExceeded(f"config: larger than the limit of {limits.MAX_CONFIG_BYTES} bytes")
-    return _mapping(config)
+    return _with_options(_mapping(config), options)
+
+
+def exact_options(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The whole numbers among a policy's options that a Struct would round."""
+    return {
+        str(key): str(value)
+        for key, value in _options(settings).items()
+        if isinstance(value, int) and abs(value) > _EXACT_UP_TO
+    }
+
+
+def _options(settings: Mapping[str, Any]) -> Any:
+    section: Any = settings
+    for wanted in ("uplink", "options"):
+        section = next((value for key, value in section.items() if folded(str(key)) == wanted), None)
+        if not isinstance(section, Mapping):
+            return {}
+    return section
+
+
+def _with_options(settings: dict[str, Any], exact: Mapping[str, str]) -> dict[str, Any]:
+    try:
+        _options(settings).update({key: int(digits) for key, digits in exact.items()})
+    except ValueError:
+        raise InvalidArgument("exact_options: each value should be a whole number") from None
+    return settings
 
 
 def _mapping(struct: Struct) -> dict[str, Any]:
@@ -36,7 +64,7 @@ def _plain(value: Value) -> Any:
             return [_plain(item) for item in value.list_value.values]
         case "number_value":
             number = value.number_value
-            return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+            return int(number) if number.is_integer() and abs(number) <= _EXACT_UP_TO else number
         case "null_value" | None:
             return None
         case kind:
@@ -51,7 +79,9 @@ def struct(data: dict[str, Any]) -> Struct:
 
 def network_message(info: NetworkInfo) -> pb.GetNetworkResponse:
     return pb.GetNetworkResponse(
-        network=pb.Network(name=info.name, config=struct(info.settings), etag=info.etag),
+        network=pb.Network(
+            name=info.name, config=struct(info.settings), etag=info.etag, exact_options=exact_options(info.settings)
+        ),
         price=pb.Price(**info.price._asdict()) if info.price else None,
         learner_updates=info.learner_updates,
         frozen=info.frozen,
@@ -65,7 +95,7 @@ def network_message(info: NetworkInfo) -> pb.GetNetworkResponse:
 def network_info(message: pb.GetNetworkResponse) -> NetworkInfo:
     return NetworkInfo(
         name=message.network.name,
-        settings=_mapping(message.network.config),
+        settings=_with_options(_mapping(message.network.config), message.network.exact_options),
         etag=message.network.etag,
         price=codec.price(message.price) if message.HasField("price") else None,
         learner_updates=message.learner_updates,

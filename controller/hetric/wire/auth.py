@@ -1,27 +1,13 @@
 """Certificates and bearer tokens, read from files. No message here quotes what a file holds."""
 
-import hmac
 import re
 import ssl
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import grpc
-
-from hetric.core.errors import HetricError, InvalidArgument, PermissionDenied, Unauthenticated
+from hetric.core.errors import InvalidArgument
 from hetric.files import read_bytes
-from hetric.logs import Throttle
-from hetric.wire import statuses
 
 _MAX_FILE_BYTES = 4 * 2**20
-_HEALTH = "/grpc.health.v1.Health/"
-_STATION_CALLS = ("GetNetwork", "AcquireLease", "ReleaseLease", "Schedule", "ScheduleStream", "ReportFeedback")
-_STATION_METHODS = {
-    *(f"/hetric.v1.ControllerService/{call}" for call in _STATION_CALLS),
-    *(f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo" for version in ("v1", "v1alpha")),
-}
 
 
 def read_token(path: Path) -> str:
@@ -55,66 +41,7 @@ def read_identity(cert: Path | None, key: Path | None) -> tuple[bytes, bytes] | 
     return pair
 
 
-@dataclass(frozen=True)
-class Security:
-    """A server's files. With no token, whoever can connect is an admin."""
-
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    client_ca: Path | None = None
-    admin_token_file: Path | None = None
-    station_token_file: Path | None = None
-    insecure: bool = False
-    """Listen beyond loopback without TLS, or without knowing who calls."""
-
-    @property
-    def keeps_strangers_out(self) -> bool:
-        return bool(self.tls_cert and (self.client_ca or self.admin_token_file or self.station_token_file))
-
-    def credentials(self) -> grpc.ServerCredentials | None:
-        identity = read_identity(self.tls_cert, self.tls_key)
-        if identity is None:
-            if self.client_ca:
-                raise InvalidArgument("--client-ca needs --tls-cert and --tls-key")
-            return None
-        authority = read_authority(self.client_ca) if self.client_ca else None
-        return grpc.ssl_server_credentials([identity], authority, require_client_auth=authority is not None)
-
-    def interceptors(self) -> list[grpc.ServerInterceptor]:
-        files = (self.admin_token_file, self.station_token_file)
-        admin, station = (read_token(path) if path else None for path in files)
-        if admin and admin == station:
-            raise InvalidArgument("the admin and station tokens are the same, which would make every station an admin")
-        return [_TokenCheck(admin, station)] if admin or station else []
-
-
-class _TokenCheck(grpc.ServerInterceptor):
-    """Decides from the headers alone, before a message is read. Health is open, for probes."""
-
-    def __init__(self, admin: str | None, station: str | None) -> None:
-        self._admin, self._station = admin, station
-        self._throttle = Throttle()
-
-    def intercept_service(self, continuation: Callable[[Any], Any], handler_call_details: Any) -> Any:
-        method = handler_call_details.method
-        header = dict(handler_call_details.invocation_metadata).get("authorization", "")
-        scheme, _, token = header.partition(" ")
-
-        def carries(known: str | None) -> bool:
-            return bool(known and scheme.lower() == "bearer" and hmac.compare_digest(token.encode(), known.encode()))
-
-        if method.startswith(_HEALTH) or carries(self._admin):
-            return continuation(handler_call_details)
-        if not carries(self._station):
-            return self._refusal(Unauthenticated("a known bearer token is needed; see --token-file"), method)
-        if method not in _STATION_METHODS:
-            return self._refusal(PermissionDenied("this call needs the admin token"), method)
-        return continuation(handler_call_details)
-
-    def _refusal(self, error: HetricError, method: str) -> Any:
-        def refuse(_: object, context: grpc.ServicerContext) -> None:
-            self._throttle.warn("call refused", error.reason, method=method[:100], peer=context.peer())
-            context.abort(*statuses.status(error))
-
-        # A streaming handler runs at once. A unary one would hold a thread until the stranger sent a message.
-        return grpc.stream_stream_rpc_method_handler(refuse)
+def bearer_token(header: str) -> str:
+    """The token in an `authorization` header, or nothing."""
+    scheme, _, token = header.partition(" ")
+    return token if scheme.lower() == "bearer" else ""

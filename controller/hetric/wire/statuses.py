@@ -27,7 +27,8 @@ _KINDS: dict[StatusCode, type[HetricError]] = {
     StatusCode.CANCELLED: errors.Unavailable,
 }
 _BY_NUMBER = {code.value[0]: code for code in StatusCode}
-_REASONED = re.compile(r"([A-Z_]+): (.*)", re.DOTALL)
+_REASONED = re.compile(r"(?!SERVER:|CLIENT:)([A-Z_]+): (.*)", re.DOTALL)
+"""gRPC starts some messages of its own with the side that gave up."""
 _MAX_MESSAGE_CHARS = 600
 """Clients refuse trailers past 8 KiB, and percent-encoding can make twelve bytes of one character."""
 
