@@ -77,5 +77,14 @@ class CLane:
             raise RuntimeError(self._library.hetric_problem(self._handle))
         return spent
 
+    @staticmethod
+    def time_together(lanes: Sequence[CLane], steps: Any, pace_s: float) -> np.ndarray:
+        """Microseconds for each slot of each lane, when all ask at once."""
+        spent, pace_ns = np.zeros((len(steps), len(lanes))), ctypes.c_int64(round(pace_s * 1e9))
+        handles = (ctypes.c_void_p * len(lanes))(*(lane._handle for lane in lanes))
+        if lanes[0]._library.time_together(handles, len(lanes), steps, len(steps), pace_ns, spent.ctypes) < len(steps):
+            raise RuntimeError("a slot was not served")
+        return spent
+
     def close(self) -> None:
         self._library.hetric_close(self._handle)

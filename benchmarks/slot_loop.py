@@ -22,10 +22,12 @@ from tables import row
 from hetric import SlotReport
 
 BLOCK = 250
-WARM_UP_BLOCKS = 2
+WARM_UP = 1500
+"""Requests that are not timed, so that the learners are past their start."""
 SIZES = {
     "20": (lambda seed: workloads.hetnet(4, 5, seed), 1e-3),
     "200": (lambda seed: workloads.hetnet(10, 20, seed), 1e-3),
+    "nr-64": (workloads.nr_cell, 5e-4),
     "1000": (lambda seed: workloads.hetnet(25, 40, seed), 1e-3),
     "shared-1": (lambda seed: workloads.shared_cells(1, seed), 1e-3),
     "shared-16": (lambda seed: workloads.shared_cells(16, seed), 1e-3),
@@ -35,12 +37,13 @@ SIZES = {
 
 def measure(lane: c_lane.CLane, echo: str, reports: Sequence[SlotReport], pace_s: float) -> dict[str, float]:
     """The two take turns by blocks, so both meet the same noise. The first slot of a block finds the server asleep."""
+    lane.time(lane.prepare(reports[:WARM_UP]), 1e-6)
     echoed, timed = [], []
-    for block in batched(reports, BLOCK, strict=False):
+    for block in batched(reports[WARM_UP:], BLOCK, strict=False):
         steps = lane.prepare(block)
         echoed.append(time_from_cpp(echo, workloads.requests("lease", block), pace_s))
         timed.append(lane.time(steps, pace_s)[:, 1:])
-    echo_us, (submit_us, ours_us) = np.concatenate(echoed[WARM_UP_BLOCKS:]), np.hstack(timed[WARM_UP_BLOCKS:])
+    echo_us, (submit_us, ours_us) = np.concatenate(echoed), np.hstack(timed)
     return {
         "over_echo": np.median(ours_us) / np.median(echo_us),
         "echo_us": np.median(echo_us),
@@ -74,7 +77,7 @@ def main() -> None:
         for size in options.sizes or SIZES:
             make, pace_s = SIZES[size]
             scenario = make(options.seed)
-            reports = workloads.reports(scenario, WARM_UP_BLOCKS * BLOCK + max(options.slots, BLOCK))
+            reports = workloads.reports(scenario, WARM_UP + max(options.slots, BLOCK))
             with closing(c_lane.CLane(library, server.socket, size, scenario.network())) as lane:
                 got = measure(lane, echo.address, reports, pace_s)
             for name, value in got.items():

@@ -13,7 +13,7 @@ from hetric.core.uplink.reports import SlotReport
 from hetric.core.uplink.scheduler import UplinkScheduler
 from hetric.v1 import controller_pb2 as pb
 from hetric.wire import codec
-from hetric_emulator.cells.paper.radio import EmulatedRadio
+from hetric_emulator.cells.run import radio_for
 from hetric_emulator.pricing.run import play
 from hetric_emulator.world.scenario import UplinkScenario
 
@@ -37,6 +37,20 @@ def shared_cells(cells: int, seed: int = 1) -> UplinkScenario:
     return parse(UplinkScenario, scenario | {"ues": [group | {"cell": name} for name in names]})
 
 
+def nr_cell(seed: int = 1) -> UplinkScenario:
+    """A 100 MHz 5G cell of 64 UEs: control loops, voice, cameras, random events and uploads."""
+    groups = [
+        ("control", 36, {"kind": "periodic", "period_ms": 20, "packet_bytes": 100}, 10),
+        ("voice", 12, {"kind": "voice"}, 20),
+        ("camera", 6, {"kind": "video", "packet_bytes": 8000}, 30),
+        ("events", 8, {"kind": "poisson", "mean_gap_ms": 100, "packet_bytes": 300}, 20),
+        ("bulk", 2, {"kind": "full"}, None),
+    ]
+    ues = [dict(zip(("name", "count", "traffic", "deadline_ms"), group, strict=True)) for group in groups]
+    uplink = {"tdd_pattern": "DDDSU", "resource_blocks": 273, "max_grants_per_slot": 16}
+    return parse(UplinkScenario, {"seed": seed, "nr": {}, "uplink": uplink, "ues": ues})
+
+
 def sizes(seed: int) -> dict[str, UplinkScenario]:
     return {
         "20 UEs": hetnet(4, 5, seed),
@@ -49,9 +63,9 @@ def sizes(seed: int) -> dict[str, UplinkScenario]:
 
 def reports(scenario: UplinkScenario, slots: int) -> list[SlotReport]:
     """From a closed loop, feedback included. A new controller given them in order makes the same grants again."""
-    radio, scheduler = EmulatedRadio(scenario.override(slots=slots)), UplinkScheduler(scenario.uplink, scenario.seed)
-    recorded = []
-    while (report := radio.observe()) is not None:
+    radio = radio_for(scenario.override(slots=slots * len(scenario.uplink.tdd_pattern)))
+    scheduler, recorded = UplinkScheduler(scenario.uplink, scenario.seed), []
+    while len(recorded) < slots and (report := radio.observe()) is not None:
         recorded.append(copy.deepcopy(report))
         radio.apply(scheduler.schedule(report))
     return recorded
