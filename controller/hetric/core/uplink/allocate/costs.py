@@ -115,12 +115,14 @@ def set_level(radio: Record, cell: Record, terms: Record, ue: Record, bids: Bids
     """Give a granted UE the level with the best net gain. Ties go to the lower one."""
     best, cost = -np.inf, bids.costs[row]
     attenuation, wait = attenuation_in(cell, ue.joint), ue.joint * cell.joint_wait
-    for level in range(0 if terms.trim else radio.levels - 1, radio.levels):
+    for level in range(radio.levels - 1, -1 if terms.trim else radio.levels - 2, -1):
         capacity = capacity_bytes(radio, ue, level, ue.blocks, attenuation)
         net = gain(ue, cost, bids.curves, row, capacity)
         net -= power_paid(radio, terms, level, ue.blocks) + wait_paid(ue, cost, capacity, wait)
-        if net > best:
+        if net >= best:
             best, ue.level = net, level
+        elif terms.power == wait == 0:  # Nothing is saved further down, and the gain only falls.
+            return
 
 
 @inlined

@@ -8,33 +8,53 @@ from hetric.core.uplink.allocate.costs import Bids, begin, gain, set_level
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
 from hetric.core.uplink.records import Table, layout
 
+FINE_BLOCKS = 32
+"""A step of the auction is at most one in so many of a cell's blocks, so a cell of under 64 goes block by block."""
+STEPS_PER_GRANT = 2
+
 _STEP = layout(
     ("held_gain", "f8"),
-    ("blocks", "i8"),  # the smallest grant that carries more than the one held
+    ("blocks", "i8"),  # the grant that the UE bids for next
+    ("capacity", "f8"),
     ("gain", "f8"),
     ("per_block", "f8"),  # what that step adds; 0 when the UE wants no more
-    ("next_blocks", "i8"),  # the step after it
-    ("next_gain", "f8"),
-    ("next_per_block", "f8"),
-    ("next_capacity", "f8"),
+    ("stride", "i8"),  # the blocks that a step asks for, unless fewer empty the queue
+    ("attenuation", "f8"),
 )
 _NODE = layout(("value", "f8"), ("place", "i8"))
 
 
 @inlined
-def _advance(radio: Record, ue: Record, bids: Bids, row: int, attenuation: float, step: Record) -> None:
-    """Move on to the next step, and work out the one after it, which the auction does not have to wait for."""
-    step.blocks, step.gain, step.per_block = step.next_blocks, step.next_gain, step.next_per_block
-    step.next_per_block, cost = 0.0, bids.costs[row]
+def _advance(radio: Record, ue: Record, bids: Bids, row: int, step: Record) -> None:
+    """Work out the step after the one that the UE holds: a grant that carries more."""
+    step.held_gain, step.per_block, cost = step.gain, 0.0, bids.costs[row]
     if cost.bound <= step.gain:
         return
-    for blocks in range(max(step.blocks + 1, radio.min_blocks), radio.blocks + 1):
-        capacity = capacity_bytes(radio, ue, radio.levels - 1, blocks, attenuation)
-        if capacity > step.next_capacity:
-            step.next_blocks, step.next_capacity = blocks, capacity
-            step.next_gain = gain(ue, cost, bids.curves, row, capacity)
-            step.next_per_block = (step.next_gain - step.gain) / (blocks - step.blocks)
+    held, wanted = ue.blocks, ue.backlog_bytes - step.capacity
+    stride = step.stride if wanted > 0 else min(step.stride, 1 + held // 4)
+    for blocks in range(max(min(held + stride, radio.blocks), held + 1, radio.min_blocks), radio.blocks + 1):
+        capacity = capacity_bytes(radio, ue, radio.levels - 1, blocks, step.attenuation)
+        if capacity > step.capacity:
+            if stride > 1 and 0 < wanted < capacity - step.capacity:
+                blocks, capacity = _just_enough(radio, ue, step, blocks, capacity)
+            step.blocks, step.capacity = blocks, capacity
+            step.gain = gain(ue, cost, bids.curves, row, capacity)
+            step.per_block = (step.gain - step.held_gain) / (blocks - held)
             return
+
+
+@inner
+def _just_enough(radio: Record, ue: Record, step: Record, blocks: int, capacity: float) -> tuple[int, float]:
+    """Shorten a step that overshoots the backlog, to the fewest blocks that still empty the queue."""
+    too_few = max(ue.blocks, radio.min_blocks - 1)
+    while blocks - too_few > 1:
+        middle = (too_few + blocks) // 2
+        carried = capacity_bytes(radio, ue, radio.levels - 1, middle, step.attenuation)
+        if carried >= ue.backlog_bytes:
+            blocks, capacity = middle, carried
+        else:
+            too_few = middle
+    return blocks, capacity
 
 
 @inner
@@ -63,7 +83,7 @@ def _replay(tree: Table, node: int, value: float, place: int) -> None:
 @inner
 def _auction(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Table, tree: Table) -> None:
     """Give the free blocks to the highest bids in turn, and note the price that the last one paid."""
-    free, count, attenuation = radio.blocks, len(steps), attenuation_in(cell, False)
+    free, count = radio.blocks, len(steps)
     for place in range(count):
         free -= ues[cell.first + place].blocks
         tree[count + place].value = steps[place].per_block
@@ -74,15 +94,19 @@ def _auction(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Table, 
         if not step.per_block > 0:
             cell.block_price = 0.0
             return
-        if step.blocks - ues[row].blocks > free:
-            step.per_block = 0.0
-            _replay(tree, count + place, 0.0, place)
+        ue = ues[row]
+        if step.blocks - ue.blocks <= free:
+            free -= step.blocks - ue.blocks
+            cell.block_price, ue.blocks = step.per_block, step.blocks
+            _advance(radio, ue, bids, row, step)
+        elif step.stride > 1 and ue.blocks + free >= radio.min_blocks:
+            # The highest bid takes what is left, short of a whole step.
+            cell.block_price, step.held_gain = step.per_block, step.held_gain + free * step.per_block
+            ue.blocks += free
+            return
         else:
-            free -= step.blocks - ues[row].blocks
-            cell.block_price = step.per_block
-            ues[row].blocks, step.held_gain = step.blocks, step.gain
-            _replay(tree, count + place, step.next_per_block, place)
-            _advance(radio, ues[row], bids, row, attenuation, step)
+            step.per_block = 0.0
+        _replay(tree, count + place, step.per_block, place)
 
 
 @inner
@@ -121,12 +145,16 @@ def spread_spare_blocks(radio: Record, ues: Table) -> None:
 
 @inner
 def _share_cell(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Table, tree: Table) -> None:
-    own, attenuation = ues[cell.first : cell.stop], attenuation_in(cell, False)
+    own, bidders = ues[cell.first : cell.stop], 0
+    for ue in own:
+        bidders += ue.eligible
+    grants = max(min(bidders, radio.max_grants), 1)
+    stride = max(radio.blocks // max(STEPS_PER_GRANT * grants, FINE_BLOCKS), 1)
     for row in range(cell.first, cell.stop):
         step = steps[row - cell.first]
-        step.held_gain = step.next_gain = step.next_per_block = step.next_capacity = step.next_blocks = 0
-        for _ in range(2):
-            _advance(radio, ues[row], bids, row, attenuation, step)
+        step.gain = step.capacity = 0.0
+        step.stride, step.attenuation = stride, attenuation_in(cell, False)
+        _advance(radio, ues[row], bids, row, step)
     _auction(radio, cell, ues, bids, steps, tree)
     if _drop_excess_grants(radio, cell, own, steps, tree):
         for place in range(len(own)):

@@ -6,7 +6,7 @@ History is a ring: the slot numbered `clock` is row `clock % len(clocks)`, if `c
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, in_place, inner
+from hetric.core.jit import Record, in_place, inlined, inner
 from hetric.core.uplink.link import backhaul_after, linear, set_backhaul
 from hetric.core.uplink.records import Table
 
@@ -15,15 +15,15 @@ MIN_CROSS_DB = -400.0
 LONG_MEMORY = 500
 SHORT_MEMORY = 8
 SNR_MEMORY = 100
-CELL_MEMORY = 2000
+CELL_STEP = 1 / 2000
 
 
-@inner
+@inlined
 def _slope(covariance: float, variance: float) -> float:
     return min(max(covariance / variance, 0.0), 1.0) if variance > 0 else 0.0
 
 
-@inner
+@inlined
 def _sent_between(
     history: Table, clocks: NDArray[np.int64], fed: NDArray[np.bool_], row: int, start: int, stop: int
 ) -> float:
@@ -36,29 +36,31 @@ def _sent_between(
     return sent
 
 
-@inner
-def _estimate_snr_db(member: Record, track: Record, measured_db: float, age: int) -> float:
-    """A fresh measurement as it is. An old one decays to the UE's mean as fast as the cell's channels have done."""
+@inlined
+def _take_snr(member: Record, track: Record, measured_db: float, age: int) -> None:
+    """Keep a measurement that is newer than the last, and learn from the two how fast the cell's channels change."""
     member.snr_age += 1
-    if abs(measured_db) <= MAX_DECIBELS and (age < member.snr_age or member.snr_samples == 0):
-        if member.snr_samples > SHORT_MEMORY:
-            last, now = member.last_snr_db - member.mean_snr_db, measured_db - member.mean_snr_db
-            track.snr_covariance += (last * now - track.snr_covariance) / CELL_MEMORY
-            track.snr_variance += (last * last - track.snr_variance) / CELL_MEMORY
-            # Short gaps keep most of the correlation, so the mean is taken over the gaps' inverses.
-            track.snr_pairs += (1 - track.snr_pairs) / CELL_MEMORY
-            track.snr_inverse_gap += (1 / (member.snr_age - age) - track.snr_inverse_gap) / CELL_MEMORY
-        member.snr_samples = min(member.snr_samples + 1, SNR_MEMORY)
-        member.mean_snr_db += (measured_db - member.mean_snr_db) / member.snr_samples
-        member.last_snr_db, member.snr_age = measured_db, age
-        if age == 0:
-            return measured_db
-    kept = 1.0 * (member.snr_samples > 0)
-    if kept and track.snr_pairs > 0:
-        gaps = member.snr_age * track.snr_inverse_gap / track.snr_pairs
-        kept = _slope(track.snr_covariance, track.snr_variance) ** gaps
-    estimate: float = member.mean_snr_db + kept * (member.last_snr_db - member.mean_snr_db)
-    return estimate
+    if not (abs(measured_db) <= MAX_DECIBELS and (age < member.snr_age or member.snr_samples == 0)):
+        return
+    if member.snr_samples > SHORT_MEMORY:
+        last, now = member.last_snr_db - member.mean_snr_db, measured_db - member.mean_snr_db
+        track.snr_covariance += (last * now - track.snr_covariance) * CELL_STEP
+        track.snr_variance += (last * last - track.snr_variance) * CELL_STEP
+        # Short gaps keep most of the correlation, so the mean is taken over the gaps' inverses.
+        track.snr_pairs += (1 - track.snr_pairs) * CELL_STEP
+        track.snr_inverse_gap += (1 / (member.snr_age - age) - track.snr_inverse_gap) * CELL_STEP
+    member.snr_samples = min(member.snr_samples + 1, SNR_MEMORY)
+    member.mean_snr_db += (measured_db - member.mean_snr_db) / member.snr_samples
+    member.last_snr_db, member.snr_age = measured_db, age
+
+
+@inner
+def _snr_kept(track: Record, age: int) -> float:
+    """How much of a measurement's distance from the UE's mean is left after so many slots."""
+    if not (age and track.snr_pairs > 0):
+        return 1.0
+    kept: float = _slope(track.snr_covariance, track.snr_variance) ** (age * track.snr_inverse_gap / track.snr_pairs)
+    return kept
 
 
 @inner
@@ -88,12 +90,18 @@ def _observe_ues(
     weight: NDArray[np.float32],
 ) -> int:
     ues, ignored = history[clock % len(clocks)], 0
+    known, kept = (-1, -1), 1.0
     for row in range(len(members)):
         member, ue = members[row], ues[row]
         track, at = tracks[member.cell], member.position
         measured_db = float(snr_db[at]) if len(snr_db) else np.nan
         ignored += abs(measured_db) > MAX_DECIBELS
-        ue.snr = linear(_estimate_snr_db(member, track, measured_db, snr_age[at] if len(snr_age) else 0))
+        _take_snr(member, track, measured_db, snr_age[at] if len(snr_age) else 0)
+        if (member.cell, member.snr_age) != known:  # A cell's measurements are often all of one age.
+            known, kept = (member.cell, member.snr_age), _snr_kept(track, member.snr_age)
+        ue.snr = linear(
+            member.mean_snr_db + kept * (member.snr_samples > 0) * (member.last_snr_db - member.mean_snr_db)
+        )
         ue.weight = max(weight[at], 1e-6) if len(weight) else 1.0
         ue.rate_scale = member.rate_scale
         ue.reported_bytes = backlog_bytes[at]
@@ -207,8 +215,8 @@ def infer_arrivals(
         arrived = after[row].reported_bytes - before[row].reported_bytes + sent
         after[row].arrived_bytes = max(arrived, 0.0)
         surge = member.recent_rate - member.arrival_rate
-        track.burst_covariance += (surge * (arrived - member.arrival_rate) - track.burst_covariance) / CELL_MEMORY
-        track.burst_variance += (surge * surge - track.burst_variance) / CELL_MEMORY
+        track.burst_covariance += (surge * (arrived - member.arrival_rate) - track.burst_covariance) * CELL_STEP
+        track.burst_variance += (surge * surge - track.burst_variance) * CELL_STEP
         member.arrival_samples = min(member.arrival_samples + 1, LONG_MEMORY)
         member.arrival_rate += (arrived - member.arrival_rate) / (member.arrival_samples + (member.arrival_rate != 0))
         member.recent_rate += (arrived - member.recent_rate) / SHORT_MEMORY

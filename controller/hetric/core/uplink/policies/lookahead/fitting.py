@@ -14,7 +14,6 @@ a cell's coefficients `w` solve `matrix w = target`, where each sample adds
     target += trace (cost(s') - (1 - DISCOUNT * stays(s')) * offset)
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from numpy.typing import NDArray
 
 from hetric.core.jit import Record, inlined, inner, kernel
 from hetric.core.uplink.link import attenuation_in, fluid_bytes
+from hetric.core.uplink.policies.lookahead.algebra import add_shortfall, solve
 from hetric.core.uplink.policies.lookahead.bulk import is_full
 from hetric.core.uplink.policies.lookahead.deciding import Model
 from hetric.core.uplink.policies.lookahead.marginal import (
@@ -44,12 +44,12 @@ from hetric.core.uplink.slot import Sample
 DISCOUNT = 1 - 1 / HORIZON
 TRACE_DECAY = 0.9
 MEMORY_SLOTS = 2000
+REFIT_SLOTS = 32
 MAX_COEFFICIENT = 100 * HORIZON
 OFFSET_STEP, OFFSET_LEAK = 0.003, 0.05
 
 FORWARDED, CARRIED, ERROR, SIZE = range(4)
 """The columns of a cell's `sums`."""
-_RIDGE = np.eye(FEATURES)
 
 
 class Fit(NamedTuple):
@@ -60,6 +60,8 @@ class Fit(NamedTuple):
     sums: NDArray[np.float64]
     fresh: NDArray[np.float64]
     """The samples since the cell was last refitted."""
+    phase: NDArray[np.uint8]
+    """One number, which says whose turn it is."""
 
 
 @inner
@@ -148,7 +150,7 @@ def _teaches(ues: Table, flows: Table) -> bool:
 
 
 @kernel
-def accumulate(sample: Sample, model: Model, fit: Fit) -> None:
+def _accumulate(sample: Sample, model: Model, fit: Fit) -> None:
     """From the backlogs really left in one slot to those that the next slot's grants leave."""
     radio, before, after, traits = sample.radio[0], sample.before, sample.after, model.traits
     left, loads = np.empty((2, len(traits))), np.empty((2, len(sample.cells_after)), LOAD)
@@ -175,23 +177,50 @@ def accumulate(sample: Sample, model: Model, fit: Fit) -> None:
         _add_backhaul(sample.cells_before[index], cell, after[rows], fit.sums[index])
 
 
-def refit(model: Model, fit: Fit, cells: slice) -> None:
-    """Solve with a ridge towards the prior, and go half way, since the policy moves with its own values."""
-    matrices, targets, sums, fresh = (array[cells] for array in fit)
-    if not fresh.any():
-        return
-    with suppress(np.linalg.LinAlgError):
-        # When grants do not do what the policy expects, the system stops being positive definite and its solution
-        # can run off. More ridge in just those directions keeps it so.
-        scales, axes = np.linalg.eigh(matrices + matrices.mT)
-        ridge = _RIDGE - (axes * np.minimum(scales, 0)[:, None, :]) @ axes.mT
-        fitted = np.linalg.solve(matrices + ridge, (targets + ridge @ PRIOR)[..., None])[..., 0]
-        sound = (np.abs(fitted) < MAX_COEFFICIENT).all(axis=1, keepdims=True)
-        model.coefficients[cells] += np.where(sound, fitted - model.coefficients[cells], 0) / 2
-    model.congestion[cells] = sums[:, FORWARDED] / (np.maximum(sums[:, CARRIED], 0) + 5)
+@kernel
+def _solution(matrix: NDArray[np.float64], target: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The coefficients that fit one cell's sums, with a ridge towards the prior."""
+    system, ridge, fitted = np.empty((FEATURES, FEATURES)), np.zeros((FEATURES, FEATURES)), target.copy()
+    for row in range(FEATURES):
+        ridge[row, row] = 1.0
+        for column in range(FEATURES):
+            system[row, column] = matrix[row, column] + matrix[column, row]
+    # When grants do not do what the policy expects, the system stops being positive definite and its solution can run
+    # off. More ridge in just those directions keeps it so.
+    add_shortfall(system, ridge)
+    for row in range(FEATURES):
+        for column in range(FEATURES):
+            system[row, column] = matrix[row, column] + ridge[row, column]
+            fitted[row] += ridge[row, column] * PRIOR[column]
+    solve(system, fitted)
+    return fitted
+
+
+@kernel
+def _refit(model: Model, fit: Fit, index: int) -> None:
+    """Go half way to the solution, since the policy moves with its own values."""
+    matrix, target, sums = fit.matrices[index], fit.targets[index], fit.sums[index]
+    fitted, sound = _solution(matrix, target), True
+    for coefficient in fitted:
+        sound &= abs(coefficient) < MAX_COEFFICIENT
+    model.congestion[index] = sums[FORWARDED] / (max(sums[CARRIED], 0.0) + 5)
     # Old samples fade only as new ones come, so an idle spell forgets nothing.
-    kept = np.maximum(1 - fresh[:, None] / MEMORY_SLOTS, 0)
-    matrices *= kept[..., None]
-    targets *= kept
-    sums *= kept
-    fresh[:] = 0
+    kept, fit.fresh[index] = max(1 - fit.fresh[index] / MEMORY_SLOTS, 0.0), 0.0
+    for row in range(FEATURES):
+        if sound:
+            model.coefficients[index, row] += (fitted[row] - model.coefficients[index, row]) / 2
+        target[row] *= kept
+        for column in range(FEATURES):
+            matrix[row, column] *= kept
+    for column in range(len(sums)):
+        sums[column] *= kept
+
+
+@kernel
+def learn(sample: Sample, model: Model, fit: Fit) -> None:
+    """Cells take turns to be refitted, so that no slot bears them all."""
+    _accumulate(sample, model, fit)
+    fit.phase[0] = (fit.phase[0] + 1) % REFIT_SLOTS
+    for index in range(REFIT_SLOTS - 1 - fit.phase[0], len(fit.fresh), REFIT_SLOTS):
+        if fit.fresh[index]:
+            _refit(model, fit, index)

@@ -14,12 +14,9 @@ from hetric.core.uplink.observe.roster import RosterChange
 from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.policies.lookahead.bulk import FLOW
 from hetric.core.uplink.policies.lookahead.deciding import SEGMENTS, Model, decide
-from hetric.core.uplink.policies.lookahead.fitting import ERROR, MAX_COEFFICIENT, SIZE, Fit, accumulate, refit
+from hetric.core.uplink.policies.lookahead.fitting import ERROR, MAX_COEFFICIENT, SIZE, Fit, learn
 from hetric.core.uplink.policies.lookahead.marginal import FEATURES, PRIOR, RATE_MEMORY, TRAITS
 from hetric.core.uplink.slot import Sample, Slot
-
-REFIT_SLOTS = 32
-CELLS_PER_REFIT = 8
 
 
 class Lookahead(UplinkPolicy):
@@ -42,7 +39,7 @@ class Lookahead(UplinkPolicy):
         """Gather the arrays as the kernels take them, whenever one has been replaced."""
         ues = len(self.traits)
         self._model = Model(self.traits, self.flows, self.coefficients, self.congestion)
-        self._fit = Fit(self.matrices, self.targets, self.sums, self.fresh)
+        self._fit = Fit(self.matrices, self.targets, self.sums, self.fresh, self.phase)
         self._bids = Bids(self._terms, np.zeros(ues, COST), np.zeros((ues, SEGMENTS + 1)))
 
     def rearrange(self, change: RosterChange) -> None:
@@ -53,12 +50,7 @@ class Lookahead(UplinkPolicy):
         decide(slot, self._model, self._bids, self._power_price)
 
     def learn(self, sample: Sample) -> None:
-        accumulate(sample, self._model, self._fit)
-        # Cells take turns to be refitted, so that no slot bears them all.
-        self.phase[0] = phase = (self.phase.item() + 1) % REFIT_SLOTS
-        first = (REFIT_SLOTS - 1 - phase) * CELLS_PER_REFIT
-        if first < len(self.coefficients):
-            refit(self._model, self._fit, slice(first, first + CELLS_PER_REFIT))
+        learn(sample, self._model, self._fit)
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         stored.within(arrays["traits"], "traits", service=(0, 1e30), samples=(0, RATE_MEMORY))
