@@ -1,22 +1,22 @@
 """Compares policies over scenarios and seeds. For one seed, every policy meets the same traffic and channels."""
 
-import csv
-import io
+import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric_emulator.cells.result import UplinkResult
-from hetric_emulator.experiments.figures import figure_text
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.runs import Progress, Result, Scenario, run_many
 from hetric_emulator.world.nr import RIVALS
+from hetric_emulator.world.policy_files import is_policy_file, policy_label
 from hetric_emulator.world.scenario import Change
 
 MAX_RUNS = 100_000
@@ -84,7 +84,7 @@ class Estimate(NamedTuple):
     def text(self, scale: float = 1) -> str:
         mean, ci95 = self.mean * scale, self.ci95 * scale
         if math.isnan(mean):
-            return figure_text(mean)
+            return "-"
         decimals = 0 if abs(mean) >= 100 or (mean % 1 == 0 and not ci95 > 0) else 1 if abs(mean) >= 10 else 2
         return f"{mean:.{decimals}f}" + (f" ± {ci95:.{decimals + (0 < ci95 < 10**-decimals)}f}" if ci95 > 0 else "")
 
@@ -115,12 +115,21 @@ class Comparison:
 
     scenario: Scenario
     entries: list[Entry]
+    swept: dict[str, Any] = field(default_factory=dict)
+    """The values that a sweep gave its keys here."""
+
+    @property
+    def name(self) -> str:
+        return name_of(self.scenario, self.swept)
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        if isinstance(self.scenario, PricingScenario):
-            return PRICING_MEASURES
-        return (*(UPLINK_MEASURES if self.scenario.nr is None else NR_MEASURES), *HEALTH_MEASURES)
+        return measures_of(self.scenario)
+
+    @property
+    def has_ill_health(self) -> bool:
+        checked = [measure for measure in self.measures if measure in HEALTH_MEASURES]
+        return any(any(entry.values(measure.key)) for measure in checked for entry in self.entries)
 
     @property
     def classes(self) -> list[str]:
@@ -135,13 +144,11 @@ class Comparison:
     def title(self) -> str:
         seeds = self.entries[0].seeds
         spread = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean of {len(seeds)} seeds ± 95% confidence"
-        return f"{self.scenario.name}: {self.scenario.slots:,} slots, {spread}"
+        return f"{self.name}: {self.scenario.slots:,} slots, {spread}"
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
+    def table(self, with_health: bool = False) -> tuple[list[str], list[list[str]]]:
         """A header and rows, as text."""
-        shown = [
-            m for m in self.measures if m not in HEALTH_MEASURES or any(any(e.values(m.key)) for e in self.entries)
-        ]
+        shown = [m for m in self.measures if m not in HEALTH_MEASURES or with_health or self.has_ill_health]
         header = ["policy", *(measure.label for measure in shown)]
         rows = [[e.policy, *(e.estimate(m.key).text(m.scale) for m in shown)] for e in self.entries]
         if len(self.entries) > 1 and len(self.entries[0].seeds) > 1:
@@ -159,57 +166,122 @@ class Comparison:
         ]
         return ["class", "policy", *(measure.label for measure in NR_MEASURES)], rows
 
+    def labels(self, entry: Entry) -> dict[str, Any]:
+        """The first columns of any record about the entry."""
+        return {"scenario": self.scenario.name, "policy": entry.policy} | swept_labels(self.swept)
+
     def records(self) -> list[dict[str, Any]]:
         """A flat record for each policy."""
-        records = []
-        for entry in self.entries:
-            record: dict[str, Any] = {"scenario": self.scenario.name, "policy": entry.policy}
-            record |= {"slots": self.scenario.slots, "seeds": len(entry.seeds)}
-            estimates = {measure.key: entry.estimate(measure.key) for measure in self.measures}
-            estimates[f"{self.measures[0].key}_difference"] = self.difference(entry)
-            for key, estimate in estimates.items():
-                record |= {key: estimate.mean, f"{key}_ci95": estimate.ci95}
-            records.append(record)
-        return records
+        first = self.measures[0].key
+        return [
+            self._record(entry, {}, {m.key: entry.estimate(m.key) for m in self.measures})
+            | _with_intervals({f"{first}_difference": self.difference(entry)})
+            for entry in self.entries
+        ]
+
+    def class_records(self) -> list[dict[str, Any]]:
+        """A flat record for each class under each policy."""
+        return [
+            self._record(entry, {"class": name}, {m.key: entry.estimate(m.key, name) for m in NR_MEASURES})
+            for entry in self.entries
+            for name in self.classes
+        ]
+
+    def _record(self, entry: Entry, more: dict[str, str], estimates: dict[str, Estimate]) -> dict[str, Any]:
+        size = {"slots": self.scenario.slots, "seeds": len(entry.seeds)}
+        return self.labels(entry) | more | size | _with_intervals(estimates)
+
+
+def _with_intervals(estimates: dict[str, Estimate]) -> dict[str, float]:
+    return {key + end: value for key, each in estimates.items() for end, value in zip(("", "_ci95"), each, strict=True)}
+
+
+def measures_of(scenario: Scenario) -> tuple[Measure, ...]:
+    if isinstance(scenario, PricingScenario):
+        return PRICING_MEASURES
+    return (*(UPLINK_MEASURES if scenario.nr is None else NR_MEASURES), *HEALTH_MEASURES)
+
+
+def name_of(scenario: Scenario, swept: dict[str, Any]) -> str:
+    return ", ".join([scenario.name, *(f"{key} {value_text(value)}" for key, value in swept.items())])
+
+
+def swept_labels(swept: dict[str, Any]) -> dict[str, Any]:
+    """As columns. `seed` and `slots` are columns already, so they get a prefix."""
+    return {
+        f"swept.{key}" if key in ("seed", "slots") else key: value
+        if isinstance(value, int | float)
+        else value_text(value)
+        for key, value in swept.items()
+    }
+
+
+def value_text(value: object) -> str:
+    """A swept value as it would be written in a scenario."""
+    return value if isinstance(value, str) else f"{value:g}" if isinstance(value, float) else json.dumps(value)
 
 
 class Experiment:
-    """Every run of a comparison, validated before any starts. Seeds count up from each scenario's own."""
+    """Every run of a comparison, validated before any starts. Seeds count up from each scenario's own.
 
-    def __init__(self, scenarios: Sequence[Scenario], policies: Sequence[str] = (), seeds: int = 5) -> None:
+    `swept` says, for each scenario, which values a sweep gave it.
+    """
+
+    def __init__(
+        self,
+        scenarios: Sequence[Scenario],
+        policies: Sequence[str] = (),
+        seeds: int = 5,
+        swept: Sequence[dict[str, Any]] = (),
+    ) -> None:
         if seeds < 1:
             raise InvalidArgument(f"seeds: should be at least 1, got {seeds}")
         if len(scenarios) * len(policies or UPLINK_POLICIES) * seeds > MAX_RUNS:
             raise LimitExceeded(f"scenarios by policies by seeds is more than the limit of {MAX_RUNS} runs")
         self._seeds = seeds
-        self._plan = [(scenario, list(dict.fromkeys(policies or _usual_policies(scenario)))) for scenario in scenarios]
+        self.points = list(zip(scenarios, swept or [{} for _ in scenarios], strict=True))
+        self._plan = [(scenario, list(dict.fromkeys(policies or usual_policies(scenario)))) for scenario in scenarios]
         self.runs = [
             scenario.override(policy=policy, seed=scenario.seed + step)
             for scenario, names in self._plan
             for policy in names
             for step in range(seeds)
         ]
+        for run in self.runs[::seeds]:
+            run.network()  # A policy's file that does not load is refused here.
 
     def run(
-        self, *, jobs: int | None = None, dask: str | None = None, progress: Progress | None = None
+        self,
+        *,
+        jobs: int | None = None,
+        dask: str | None = None,
+        progress: Progress | None = None,
+        resume: str | PathLike[str] | None = None,
     ) -> list[Comparison]:
         """The arguments are those of `run_many`."""
-        return self.collect(run_many(self.runs, jobs=jobs, dask=dask, progress=progress))
+        return self.collect(run_many(self.runs, jobs=jobs, dask=dask, progress=progress, resume=resume))
 
     def collect(self, results: Sequence[Result]) -> list[Comparison]:
         """From the results of `runs`, in their order."""
         remaining, comparisons = iter(results), []
-        for scenario, policies in self._plan:
-            seeds = list(range(scenario.seed, scenario.seed + self._seeds))
-            entries = [Entry(policy, seeds, list(islice(remaining, self._seeds))) for policy in policies]
-            comparisons.append(Comparison(scenario, entries))
+        for (scenario, policies), (_, swept) in zip(self._plan, self.points, strict=True):
+            seeds, labels = list(range(scenario.seed, scenario.seed + self._seeds)), policy_labels(policies)
+            entries = [Entry(label, seeds, list(islice(remaining, self._seeds))) for label in labels]
+            comparisons.append(Comparison(scenario, entries, swept))
         return comparisons
 
 
-def _usual_policies(scenario: Scenario) -> tuple[str, ...]:
+def policy_labels(policies: Sequence[str]) -> list[str]:
+    """Files go by their names, unless two share one."""
+    labels = [policy_label(policy) for policy in policies]
+    return labels if len(set(labels)) == len(labels) else list(policies)
+
+
+def usual_policies(scenario: Scenario) -> tuple[str, ...]:
     if isinstance(scenario, PricingScenario):
         return PRICING_POLICIES
-    return UPLINK_POLICIES if scenario.nr is None else NR_POLICIES
+    own = (scenario.uplink.policy,) if is_policy_file(scenario.uplink.policy) else ()
+    return (*own, *(UPLINK_POLICIES if scenario.nr is None else NR_POLICIES))
 
 
 def at_load(scenario: Scenario, factor: float) -> Scenario:
@@ -223,22 +295,3 @@ def at_load(scenario: Scenario, factor: float) -> Scenario:
         change.model_dump() | {"load_factor": change.load_factor and change.load_factor * factor} for change in changes
     ]
     return scenario.updated(name=f"{scenario.name[:100]} x{factor:g}", changes=scaled)
-
-
-def csv_text(records: Sequence[dict[str, Any]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. NaN is an empty cell."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for record in records for key in record)))
-    writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in record.items()} for record in records)
-    return text.getvalue()
-
-
-def _inert(value: object) -> object:
-    if isinstance(value, float) and math.isnan(value):
-        return ""
-    if not isinstance(value, str):
-        return value
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
-    parts = (f"'{part}" if part.lstrip(' \t\r\n"').startswith(tuple("=+-@")) else part for part in value.split(";"))
-    return ";".join(parts)

@@ -1,16 +1,12 @@
 """Runs scenarios of either kind: one, or many across cores or a Dask cluster."""
 
-import multiprocessing
-import os
-import signal
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
-from importlib import import_module
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from os import PathLike
 
-from hetric.core.errors import Unavailable
 from hetric.service.api import ControllerApi
+from hetric_emulator.batches.pools import finish_each
+from hetric_emulator.batches.saved import SavedRuns
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.pricing.result import PricingResult
@@ -21,8 +17,6 @@ from hetric_emulator.world.scenario import UplinkScenario
 Scenario = UplinkScenario | PricingScenario
 Result = UplinkResult | PricingResult
 Progress = Callable[[int], None]
-
-_DASK_CONNECT_TIMEOUT_S = 10
 
 
 def run_scenario(
@@ -39,56 +33,26 @@ def run_scenario(
 
 
 def run_many(
-    scenarios: Sequence[Scenario], *, jobs: int | None = None, dask: str | None = None, progress: Progress | None = None
+    scenarios: Sequence[Scenario],
+    *,
+    jobs: int | None = None,
+    dask: str | None = None,
+    progress: Progress | None = None,
+    resume: str | PathLike[str] | None = None,
 ) -> list[Result]:
     """Each on a controller of its own. Results are in the order given, and the same wherever they ran.
 
     `jobs` is the number of processes, by default one a core; 1 stays in this process. `progress` is told how many runs
-    are done.
+    are done. `resume` is a folder that keeps each result as it comes, and whose results are not run again.
     """
-    tell = progress or (lambda _: None)
-    jobs = min(jobs or _cores(), len(scenarios))
-    if jobs <= 1 and dask is None:
-        results = []
-        for scenario in scenarios:
-            results.append(run_scenario(scenario))
-            tell(len(results))
-        return results
-    with _process_pool(jobs) if dask is None else _dask_pool(dask) as pool:
-        futures = [pool.submit(run_scenario, scenario) for scenario in scenarios]
-        for done, future in enumerate(as_completed(futures), 1):
-            future.result()
-            tell(done)
-        return [future.result() for future in futures]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _process_pool(jobs: int) -> Iterator[Executor]:
-    # A fork would copy the threads' locks of gRPC and of the progress bar.
-    context = multiprocessing.get_context("spawn")
-    # On Ctrl-C a worker would otherwise go on to the next run in its queue.
-    pool = ProcessPoolExecutor(jobs, context, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL))
-    try:
-        yield pool
-    except BrokenProcessPool:
-        raise Unavailable("a worker process died, perhaps for lack of memory; try fewer jobs") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _dask_pool(address: str) -> Iterator[Executor]:
-    try:
-        distributed = import_module("distributed")
-    except ImportError:
-        raise Unavailable('this needs the dask extra: run pip install ".[dask]" in your clone of hetric') from None
-    try:
-        client = distributed.Client(address, timeout=_DASK_CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise Unavailable(f"dask: no scheduler answers at {address}: {error}") from None
-    with client:
-        yield client.get_executor(pure=False)
+    saved = None if resume is None else SavedRuns(resume, Result)
+    results = {at: found for at, each in enumerate(scenarios) if saved and (found := saved.load(each)) is not None}
+    missing = {at: scenario for at, scenario in enumerate(scenarios) if at not in results}
+    with closing(finish_each(run_scenario, missing, jobs, dask)) as finished:
+        for at, result in finished:
+            results[at] = result
+            if saved:
+                saved.save(scenarios[at], results[at])
+            if progress:
+                progress(len(results))
+    return [results[at] for at in range(len(scenarios))]

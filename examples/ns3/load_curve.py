@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import fmean
 
 import hetric
-from hetric.core.errors import HetricError
 from hetric.core.config import NetworkFile
+from hetric.core.errors import HetricError
 from hetric.files import load_model
 
 HERE = Path(__file__).parent

@@ -8,7 +8,9 @@ from scipy import stats
 
 from hetric.core.errors import Unavailable
 from hetric_emulator import runs
-from hetric_emulator.compare import Estimate, Experiment, csv_text, student_95
+from hetric_emulator.batches import pools
+from hetric_emulator.compare import Estimate, Experiment, student_95
+from hetric_emulator.experiments.exports import write_csv
 from hetric_emulator.scenarios import load_scenario
 from support.emulator_command import emulator
 
@@ -50,8 +52,9 @@ def test_the_csv_holds_the_json_figures(compared, tmp_path):
     ("name", "cell"),
     [("=1+1", "'=1+1"), (" @x", "' @x"), ("-2", "'-2"), ("a;=1", "a;'=1"), ('a,"b"', 'a,"b"'), ("pico-1", "pico-1")],
 )
-def test_a_name_is_never_a_formula(name, cell):
-    assert list(csv.reader(io.StringIO(csv_text([{"name": name, "value": -1.5}]))))[1] == [cell, "-1.5"]
+def test_a_name_is_never_a_formula(name, cell, tmp_path):
+    write_csv(tmp_path / "out.csv", [{"name": name, "value": -1.5}])
+    assert list(csv.reader(io.StringIO((tmp_path / "out.csv").read_text())))[1] == [cell, "-1.5"]
 
 
 def test_load_scales_the_traffic():
@@ -80,7 +83,7 @@ def test_a_dask_cluster_gives_the_same_figures(compared, monkeypatch):
         address = cluster.scheduler_address
         assert json.loads(emulator(*SMALL, "--dask", address, "--json").out) == compared
         assert cluster.scheduler.n_tasks == 6
-    monkeypatch.setattr(runs, "_DASK_CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(pools, "_DASK_CONNECT_TIMEOUT_S", 0.2)
     with pytest.raises(Unavailable, match="no scheduler answers"):
         runs.run_many([load_scenario("light")], dask=address)
 

@@ -24,9 +24,13 @@ TALLY = layout(
     ("free", "i8"),  # this and the next: the pool of queued packets
     ("batches", "i8"),
     ("logged", "i8"),
-    ("arrived_bytes", "i8"),  # this and the next two: over the whole run
+    ("arrived_bytes", "i8"),  # this and the next five: over the whole run
     ("delivered_bytes", "i8"),
     ("dropped_bytes", "i8"),
+    ("endless_bytes", "i8"),  # delivered from full buffers
+    ("padding_blocks", "f8"),
+    ("dropped_packets", "i8"),
+    ("waiting_packets", "i8"),  # now
     ("backlog_byte_slots", "f8"),  # this and the rest: since the warm-up
     ("blocks", "i8"),  # on offer in the uplink
     ("power", "f8"),
@@ -149,13 +153,24 @@ def _count_delay(meters: Meters, flow: int, packets: int, delay: float) -> None:
 @inner
 def count_arrival(meters: Meters, flow: int, packets: int, total_bytes: int) -> None:
     meters.tallies[0].arrived_bytes += total_bytes
-    if is_measuring(meters) and not meters.flows[flow].endless:
-        meters.flows[flow].arrived_packets += packets
+    if not meters.flows[flow].endless:
+        meters.tallies[0].waiting_packets += packets
+        meters.flows[flow].arrived_packets += packets * is_measuring(meters)
+
+
+@inner
+def count_grant(meters: Meters, flow: int, level: int, padding_blocks: float) -> None:
+    meters.tallies[0].padding_blocks += padding_blocks
+    if is_measuring(meters):
+        meters.tallies[0].at_level[level] += 1
+        meters.flows[flow].grants += 1
+        meters.flows[flow].padding_blocks += padding_blocks
 
 
 @inner
 def count_bytes(meters: Meters, flow: int, delivered_bytes: int) -> None:
     meters.tallies[0].delivered_bytes += delivered_bytes
+    meters.tallies[0].endless_bytes += delivered_bytes * meters.flows[flow].endless
     meters.flows[flow].bytes += delivered_bytes * is_measuring(meters)
 
 
@@ -164,6 +179,7 @@ def count_packets(meters: Meters, flow: int, packets: int, size_bytes: int, arri
     """These were delivered whole."""
     tally = meters.tallies[0]
     window = min(tally.slot // tally.window_slots, len(meters.windows) - 1)
+    tally.waiting_packets -= packets
     meters.windows[window, 0] += packets
     meters.windows[window, 1] += packets * delay
     _log(meters, flow, packets, size_bytes, arrived, delay)
@@ -175,6 +191,8 @@ def count_packets(meters: Meters, flow: int, packets: int, size_bytes: int, arri
 def count_drop(meters: Meters, flow: int, packets: int, total_bytes: int, arrived: float) -> None:
     meters.tallies[0].dropped_bytes += total_bytes
     if not meters.flows[flow].endless:
+        meters.tallies[0].waiting_packets -= packets
+        meters.tallies[0].dropped_packets += packets
         meters.flows[flow].dropped_packets += packets * is_measuring(meters)
         _log(meters, flow, packets, total_bytes // max(packets, 1), arrived, np.nan)
 

@@ -153,7 +153,7 @@ class UplinkResult:
 
     def summary(self) -> dict[str, Any]:
         """Plain values. A delay is None if there was no packet, and power is the mean for one cell."""
-        run = {"scenario": self.scenario.name, "policy": self.scenario.uplink.policy, "seed": self.scenario.seed}
+        run = {"scenario": self.scenario.name, "policy": self.scenario.policy, "seed": self.scenario.seed}
         fault = {"last_fault": self.last_fault} if self.figures["policy_faults"] else {}
         return run | self.figures | fault | {"classes": self.classes, "loop": self.loop, "sources": self.sources}
 

@@ -15,6 +15,7 @@ from hetric_emulator.cells.paper.radio import EmulatedRadio
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.connect import emulated_network
 from hetric_emulator.world.nr import RIVALS
+from hetric_emulator.world.policy_files import is_policy_file
 from hetric_emulator.world.scenario import UplinkScenario
 
 PROGRESS_DECISIONS = 50
@@ -48,6 +49,8 @@ def run_uplink(
                 "deadline or shadow"
             )
         return run_rival(scenario, progress)
+    if isinstance(controller, Client) and is_policy_file(scenario.uplink.policy):
+        raise InvalidArgument(f"policy: a server loads only installed policies, and {scenario.policy} is a file")
     radio = radio_for(scenario, paced=paced)
     deadline_ms = deadline_ms or (scenario.uplink.decision_ms if paced else None)
     with ExitStack() as stack:

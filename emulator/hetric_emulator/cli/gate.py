@@ -8,7 +8,17 @@ from typer import Exit, Option
 
 from hetric.cli.errors import printable
 from hetric.core.errors import InvalidArgument
-from hetric_emulator.cli.options import Address, Json, Policy, Scenarios, Seed, Slots, controller_at
+from hetric_emulator.cli.options import (
+    Address,
+    Json,
+    Policy,
+    Scenarios,
+    Seed,
+    Settings,
+    Slots,
+    chosen_scenario,
+    controller_at,
+)
 from hetric_emulator.cli.output import check_writable, json_text, progress_bar
 
 
@@ -50,6 +60,7 @@ def gate(
     policy: Policy = None,
     slots: Slots = None,
     seed: Seed = None,
+    settings: Settings = None,
     address: Address = None,
     junit: Annotated[Path | None, Option(help="Write the checks here as JUnit XML.")] = None,
     as_json: Json = False,
@@ -58,7 +69,6 @@ def gate(
     from hetric.core.schema import parse
     from hetric_emulator.experiments.gate import Thresholds, Verdict, junit_xml
     from hetric_emulator.runs import run_scenario
-    from hetric_emulator.scenarios import load_scenario
 
     limits = {
         "max_mean_delay_ms": max_mean_delay_ms,
@@ -76,7 +86,7 @@ def gate(
         "max_starved_ues": max_starved_ues,
     }
     thresholds = parse(Thresholds, limits | {"classes": _by_class(limit or []), "each_ue": each_ue})
-    chosen = [load_scenario(name).override(policy=policy, seed=seed, slots=slots) for name in scenarios]
+    chosen = [chosen_scenario(name, settings).override(policy=policy, seed=seed, slots=slots) for name in scenarios]
     thresholds.require_use(chosen)
     check_writable(junit)
     verdicts = []

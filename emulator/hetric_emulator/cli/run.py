@@ -5,7 +5,18 @@ from typing import Annotated
 from typer import Option
 
 from hetric.core.errors import InvalidArgument
-from hetric_emulator.cli.options import Address, Json, Network, Policy, Scenario, Seed, Slots, controller_at
+from hetric_emulator.cli.options import (
+    Address,
+    Json,
+    Network,
+    Policy,
+    Scenario,
+    Seed,
+    Settings,
+    Slots,
+    chosen_scenario,
+    controller_at,
+)
 from hetric_emulator.cli.output import json_text, print_fields, print_records, print_table, progress_bar
 
 
@@ -14,6 +25,7 @@ def run(
     policy: Policy = None,
     slots: Slots = None,
     seed: Seed = None,
+    settings: Settings = None,
     address: Address = None,
     network: Network = None,
     stream: Annotated[bool, Option("--stream/--unary", help="Uplink: one stream, or a call for each slot.")] = True,
@@ -31,11 +43,10 @@ def run(
     from hetric_emulator.cells.run import run_uplink
     from hetric_emulator.pricing.run import run_pricing
     from hetric_emulator.pricing.scenario import PricingScenario
-    from hetric_emulator.scenarios import load_scenario
 
     if deadline_ms is not None and not 0 < deadline_ms <= 3_600_000:
         raise InvalidArgument(f"--deadline-ms: should be above 0 and at most an hour, got {deadline_ms:g}")
-    chosen = load_scenario(scenario).override(policy=policy, seed=seed, slots=slots)
+    chosen = chosen_scenario(scenario, settings).override(policy=policy, seed=seed, slots=slots)
     if isinstance(chosen, PricingScenario) and (deadline_ms or shadow):
         raise InvalidArgument(f"--deadline-ms and --shadow are for uplink scenarios, and {chosen.name!r} is pricing")
     with controller_at(address) as controller, progress_bar(chosen.name, chosen.slots) as progress:

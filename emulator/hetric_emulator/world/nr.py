@@ -1,11 +1,13 @@
 """The `nr` section of a scenario, and the presets that fill in what a scenario leaves out."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from hetric.core import limits
 from hetric.core.schema import Model
+from hetric.core.spelling import folded
 from hetric.core.uplink.config import UplinkConfig
 from hetric_emulator.world.units import Milliseconds
 
@@ -31,7 +33,7 @@ class NrCell(Model):
     request_decode_slots: Annotated[int, Field(ge=1, le=64)] = 2
     """The same for a scheduling request."""
     request_offset_slots: int | None = Field(default=None, ge=0, le=1_000_000)
-    """Every UE's first SR occasion. By default each has a random uplink slot of the period."""
+    """Every UE's first SR occasion. By default they are spread evenly over the period's uplink slots."""
     request_prohibit_ms: float = Field(default=0, ge=0, le=10_000)
     """`sr-ProhibitTimer`: the least time between a UE's requests."""
     bsr: Literal["standard", "always-short", "always-long"] = "always-long"
@@ -135,22 +137,41 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-def _given(section: Any) -> Any:
+def entry(section: Any, name: str) -> Any:
+    """A key's value in data that is not validated yet, whatever its letter case. None if there is none."""
+    items = section.items() if isinstance(section, Mapping) else section if isinstance(section, BaseModel) else ()
+    return next((value for key, value in items if folded(str(key)) == name), None)
+
+
+def _over(section: Any, defaults: Mapping[str, Any]) -> Any:
+    """What is malformed is left as it is, for validation to name."""
     if isinstance(section, BaseModel):
-        return {key: getattr(section, key) for key in section.model_fields_set}
-    return section
+        section = {key: getattr(section, key) for key in section.model_fields_set}
+    if not isinstance(section, Mapping):
+        return section
+    given = {folded(str(key)) for key in section}
+    return {key: value for key, value in defaults.items() if key not in given} | dict(section)
 
 
-def with_preset(scenario: dict[str, Any]) -> dict[str, Any]:
-    """An NR scenario's data with its preset's defaults under it. What is malformed is left for validation to name."""
-    nr = _given(scenario["nr"])
-    if not isinstance(nr, dict):
-        return scenario
-    filled = {"slots": 24_000, "warmup_slots": 8000, "fallback_policy": "stock"} | scenario
-    for name, defaults in PRESETS.get(str(nr.get("preset", "reference")), {}).items():
-        if isinstance(section := _given(scenario.get(name, {})), dict):
-            filled[name] = defaults | section
-    if isinstance(groups := scenario.get("ues"), list | tuple):
-        groups = [_given(group) for group in groups]
-        filled["ues"] = [{"channel": {"kind": "slow"}} | each if isinstance(each, dict) else each for each in groups]
+def with_preset(scenario: Mapping[str, Any]) -> dict[str, Any]:
+    """An NR scenario's data with its preset's defaults under it."""
+    preset = PRESETS.get(folded(str(entry(entry(scenario, "nr"), "preset") or "reference")), {})
+    filled: dict[str, Any] = _over(
+        scenario, {"slots": 24_000, "warmup_slots": 8000, "fallback_policy": "stock"} | preset
+    )
+    for key, section in filled.items():
+        if (name := folded(str(key))) in preset:
+            filled[key] = _over(section, preset[name])
+        elif name == "ues" and isinstance(section, list | tuple):
+            filled[key] = [_over(group, {"channel": {"kind": "slow"}}) for group in section]
     return filled
+
+
+def drop_defaults(scenario: dict[str, Any]) -> None:
+    """Take the values that its preset gave out of a validated scenario's data, so that another preset can give them."""
+    bare = with_preset({"nr": {"preset": scenario["nr"]["preset"]}})
+    for name, usual in (("nr", NrCell), ("uplink", UplinkConfig)):
+        defaults = usual.model_validate(bare[name]).model_dump()
+        scenario[name] = {key: value for key, value in scenario[name].items() if value != defaults[key]}
+    if scenario["faults"]["block_error_rate"] == bare["faults"].get("block_error_rate", 0):
+        del scenario["faults"]["block_error_rate"]

@@ -1,5 +1,6 @@
 """What an uplink scenario file can say."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -8,11 +9,13 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model
 from hetric.core import limits
 from hetric.core.config import NetworkConfig
 from hetric.core.schema import Model, Name, parse
+from hetric.core.spelling import folded
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.policy_names import policy_name
 from hetric_emulator.world.flows import Flow, TraceTraffic
-from hetric_emulator.world.nr import RIVALS, NrCell, with_preset
 from hetric_emulator.world.replays import takes_several, traces_of
+from hetric_emulator.world.nr import RIVALS, NrCell, drop_defaults, entry, with_preset
+from hetric_emulator.world.policy_files import find_policy_file, is_policy_file, load_policy_file, policy_label
 from hetric_emulator.world.traces.options import ChannelColumns
 from hetric_emulator.world.units import Chance, Decibels, FileName, Milliseconds
 
@@ -213,16 +216,17 @@ class UplinkScenario(Model):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, data: Any) -> Any:
-        return with_preset(data) if isinstance(data, dict) and data.get("nr") is not None else data
+        return with_preset(data) if isinstance(data, Mapping) and entry(data, "nr") is not None else data
 
     @field_validator("uplink", mode="wrap")
     @classmethod
-    def _allow_rivals(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        """The emulator runs some policies that a controller does not know."""
-        policy = str(given.get("policy")).lower() if isinstance(given, dict) else None
-        if policy not in RIVALS:
+    def _allow_own_policies(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """The emulator runs some policies that a controller does not know: its rivals, and Python files."""
+        policy = str(entry(given, "policy"))
+        if not isinstance(given, Mapping) or not (is_policy_file(policy) or policy.lower() in RIVALS):
             return validate(given)
-        return validate(given | {"policy": "equal-share"}).model_copy(update={"policy": policy})
+        others = {key: value for key, value in given.items() if folded(str(key)) != "policy"}
+        return validate(others).model_copy(update={"policy": policy if is_policy_file(policy) else policy.lower()})
 
     @model_validator(mode="after")
     def _cells_exist(self) -> Self:
@@ -265,8 +269,17 @@ class UplinkScenario(Model):
             raise ValueError(f"{key}: needs an NR cell; add `nr: {{}}` to the scenario")
         return self
 
+    @property
+    def policy(self) -> str:
+        """As results name it."""
+        return policy_label(self.uplink.policy)
+
     def network(self) -> NetworkConfig:
-        return NetworkConfig(seed=self.seed, uplink=self.uplink)
+        """For a controller in this process, this runs the policy's file if it has one."""
+        uplink = self.uplink
+        if is_policy_file(uplink.policy):
+            uplink = uplink.model_copy(update={"policy": load_policy_file(uplink.policy)})
+        return NetworkConfig(seed=self.seed, uplink=uplink)
 
     def fallback(self) -> UplinkConfig:
         name = self.fallback_policy.lower()
@@ -277,11 +290,13 @@ class UplinkScenario(Model):
     def override(self, policy: str | None = None, seed: int | None = None, slots: int | None = None) -> Self:
         """A validated copy with these changed."""
         given = {key: value for key, value in (("seed", seed), ("slots", slots)) if value is not None}
-        return self.updated(**given, uplink={} if policy is None else {"policy": policy})
+        return self.updated(**given, uplink={} if policy is None else {"policy": find_policy_file(policy, Path())})
 
     def updated(self, **changes: object) -> Self:
         """A validated copy. A mapping changes only its own keys of a section: `updated(uplink={"lspi": False})`."""
         data = self.model_dump()
+        if self.nr is not None and entry(changes.get("nr"), "preset") not in (None, self.nr.preset):
+            drop_defaults(data)
         for key, value in changes.items():
             data[key] = data[key] | value if isinstance(value, dict) and data.get(key) else value
         return parse(type(self), data)
@@ -298,7 +313,7 @@ class UplinkScenario(Model):
             replays = [part for part in (each.traffic, each.channel) if isinstance(part, TraceTraffic | TraceChannel)]
             if "count" not in given.model_fields_set and any(map(takes_several, replays)):
                 group["count"] = max(len(traces_of(part)) for part in replays)
-        return found.updated(ues=groups)
+        return found.updated(ues=groups, uplink={"policy": find_policy_file(self.uplink.policy, path.parent)})
 
     def groups_by_cell(self) -> list[tuple[int, UeGroup]]:
         """Each group after its cell's position, in the order that the emulator numbers UEs."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument, LimitExceeded
+from hetric.core.jit import Record
 from hetric.core.uplink.columns import EMPTY, F32, U32, U64
 from hetric.core.uplink.records import Table
 from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
@@ -71,6 +72,11 @@ class NrRadio:
     def share(self) -> float:
         """What a block carries in the present slot, as a share of what it carries in a `U` slot."""
         return float(self._cell.settings["share"][0])
+
+    @property
+    def tally(self) -> Record:
+        """The run's counts so far, to be read only. `meters.TALLY` lists them."""
+        return self._meter.meters.tallies[0]
 
     def observe(self) -> SlotReport | None:
         """What the gNB knows as it schedules the next uplink slot. None once the scenario's slots have run."""

@@ -26,7 +26,7 @@ RULE = layout(
     *((name, "f8") for name in ("request_bytes", "report_margin", "idle", "period", "polling_bytes", "no_deadline")),
     ("split", "?"),
 )
-NEED = layout(("bytes", "f8"), ("order", "f8"), ("since", "f8"), ("configured_bytes", "f8"))
+NEED = layout(("bytes", "f8"), ("order", "f8"), ("since", "f8"), ("configured_bytes", "f8"), ("packet_bytes", "f8"))
 """A UE's claim ahead of proportional fairness. The lowest order goes first, and an infinite one is no claim."""
 OCCASION = layout(("ue", "i8"), ("next", "f8"), ("period", "f8"), ("bytes", "f8"))
 """A configured grant."""
@@ -53,7 +53,11 @@ def new_rival(name: str, scenario: UplinkScenario, rng: Generator) -> Rival:
     )
     needs["since"] = np.inf
     for flow, _, first_ue, count in scenario.flow_sets():
-        if name == "configured-grant" and isinstance(traffic := flow.traffic, PeriodicTraffic):
+        traffic, sizes = flow.traffic, needs["packet_bytes"][first_ue : first_ue + count]
+        sizes += (
+            traffic.packet_bytes * (1 + 2 * traffic.size_deviation) if isinstance(traffic, PeriodicTraffic) else np.inf
+        )
+        if name == "configured-grant" and isinstance(traffic, PeriodicTraffic):
             own = np.zeros(count, OCCASION)
             own["ue"], own["period"] = first_ue + np.arange(count), traffic.period_ms / slot_ms
             own["next"] = rng.random(count) * own["period"]
@@ -88,8 +92,9 @@ def _deadline_claim(cell: Cell, rule: Record, ue: Record, need: Record, slot: in
             need.bytes += backlog
             since = cell.pool[buffer.head].arrived if rule.kind == GENIE else min(need.since, slot)
             due = min(due, since + own_deadline)
-    if ue.requested and rule.kind != GENIE:
-        need.bytes = max(need.bytes, rule.request_bytes)
+    # A grant for a slot after the request's has answered it, even if it was decided before the request was heard.
+    if ue.requested and ue.request_slot > ue.last_grant and rule.kind != GENIE:
+        need.bytes = max(need.bytes, min(rule.request_bytes, 2 * need.packet_bytes))
         due = min(due, min(need.since, slot) + min(deadline, rule.no_deadline))
     if need.configured_bytes:
         need.bytes, due = max(need.bytes, need.configured_bytes), min(due, slot + min(deadline, rule.no_deadline))

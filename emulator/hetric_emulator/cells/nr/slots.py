@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from hetric.core.jit import in_place, inner, kernel
 from hetric.core.uplink.records import Table
-from hetric_emulator.cells.meters import count_waiting, is_measuring
+from hetric_emulator.cells.meters import count_grant, count_waiting, is_measuring
 from hetric_emulator.cells.nr.harq import hear, resend, transmit
 from hetric_emulator.cells.nr.link import adapt, room_bytes
 from hetric_emulator.cells.nr.state import IDLE, NEVER, Cell
@@ -42,7 +42,7 @@ def open_slot(cell: Cell, slot: int) -> None:
             hear(cell, row, slot)
             resend(cell, row, slot)
         if ue.request_on_air != NEVER and slot >= ue.request_on_air + settings.request_lag:
-            ue.requested, ue.request_on_air = True, NEVER
+            ue.requested, ue.request_slot, ue.request_on_air = True, ue.request_on_air, NEVER
         adapt(settings, ue, float(cell.snr_db[at, row]), float(cell.snr_db[at + settings.block_lag, row]))
         in_flight, ue.known_bytes, ue.blocks = ue.granted_bytes - ue.granted_at_report, 0, 0
         for buffer in cell.buffers[ue.first_buffer : ue.stop_buffer]:
@@ -53,7 +53,7 @@ def open_slot(cell: Cell, slot: int) -> None:
 
 @inner
 def _use_grant(cell: Cell, row: int, slot: int) -> None:
-    settings, ue, tally = cell.settings[0], cell.ues[row], cell.meters.tallies[0]
+    settings, ue = cell.settings[0], cell.ues[row]
     room, wasted_blocks, data_bytes = room_bytes(settings, ue, ue.blocks), float(ue.blocks), 0
     ue.requested, ue.last_grant = False, slot
     if room >= 0 and ue.busy_processes < cell.harq.shape[1]:
@@ -70,10 +70,7 @@ def _use_grant(cell: Cell, row: int, slot: int) -> None:
         data_bytes = room - build_block(cell, ue, block, slot)
         wasted_blocks *= (room - data_bytes) / max(room + settings.overhead_bytes, 1)
         transmit(cell, row, process, slot)
-    if is_measuring(cell.meters):
-        cell.meters.flows[ue.main_flow].grants += 1
-        cell.meters.flows[ue.main_flow].padding_blocks += wasted_blocks
-        tally.at_level[0] += 1
+    count_grant(cell.meters, ue.main_flow, 0, wasted_blocks)
     if settings.logged_grants < len(cell.grant_log):
         entry = cell.grant_log[settings.logged_grants]
         entry.slot, entry.ue, entry.resource_blocks = slot, row, ue.blocks

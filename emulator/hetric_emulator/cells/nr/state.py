@@ -48,6 +48,7 @@ UE = layout(
     ("waited", "i8"),
     # What the gNB knows.
     ("requested", "?"),
+    ("request_slot", "i8"),  # in which the last request was sent
     ("report_slot", "i8"),  # of the block that carried the newest buffer report
     ("granted_bytes", "i8"),  # room for data in all its grants so far
     ("granted_at_report", "i8"),
@@ -200,7 +201,7 @@ def new_ues(scenario: UplinkScenario, rng: Generator) -> tuple[Table, Table, NDA
         first_buffer += buffers.size
     ues, shares = np.concatenate(all_ues, dtype=UE), slot_shares(scenario)
     span = np.arange(max(round(uplink.request_period_ms / uplink.slot_ms), len(shares)))
-    ues["next_occasion"] = rng.choice(span[shares[span % len(shares)] > 0], len(ues))
+    ues["next_occasion"] = np.resize(rng.permutation(span[shares[span % len(shares)] > 0]), len(ues))
     if nr.request_offset_slots is not None:
         ues["next_occasion"] = nr.request_offset_slots
     ues["request_on_air"], ues["report_slot"], ues["retx_due"], ues["snr_db"] = NEVER, -1, np.inf, np.nan

@@ -14,7 +14,15 @@ from hetric.core.uplink.link import (
     spread_interference,
 )
 from hetric.core.uplink.records import Table, layout
-from hetric_emulator.cells.meters import Meters, count_arrival, count_bytes, count_drop, count_packets, count_waiting
+from hetric_emulator.cells.meters import (
+    Meters,
+    count_arrival,
+    count_bytes,
+    count_drop,
+    count_grant,
+    count_packets,
+    count_waiting,
+)
 
 BATCH = layout(("arrived", "i8"), ("flow", "i8"), ("packet_bytes", "i8"), ("left_bytes", "i8"), ("next", "i8"))
 """Like packets that arrived together. Batches are linked into one list per UE, and a list of free ones."""
@@ -160,15 +168,14 @@ def play_slot(
             idle, queue.granted = False, True
             if measuring:
                 tally.power += power_used(radio, ue.level, ue.blocks)
-                tally.at_level[ue.level] += 1
                 tally.pico_grants += index != radio.macro
                 tally.joint_grants += joint
-                meters.flows[queue.main_flow].grants += 1
+            padding_blocks = 0.0
             if not len(error_draws) or error_draws[at, row] >= queue.error_rate:
                 capacity = capacity_bytes(radio, ue, ue.level, ue.blocks, attenuation_in(cell, joint))
                 unused = _send(queue, pool, meters, int(capacity), joint * cell.joint_wait)
-                if measuring and unused:
-                    meters.flows[queue.main_flow].padding_blocks += ue.blocks * unused / int(capacity)
+                padding_blocks = ue.blocks * unused / max(int(capacity), 1)
+            count_grant(meters, queue.main_flow, ue.level, padding_blocks)
         tally.blocks += radio.blocks * measuring
         tally.idle_cells += idle and measuring
         set_backhaul(radio, cell, backhaul_after(radio, cell), cell.backhaul_rate)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument
-from hetric.core.jit import kernel
+from hetric.core.jit import Record, kernel
 from hetric.core.uplink.link import set_backhaul
 from hetric.core.uplink.records import CELL, UE, Table, backhaul_rates, radio_of
 from hetric.core.uplink.reports import Grants, SlotReport, UplinkFeedback
@@ -59,6 +59,11 @@ class EmulatedRadio:
         self._block_slots = min(max(DRAWS_PER_BLOCK // self._channels.links, MIN_BLOCK_SLOTS), MAX_BLOCK_SLOTS)
         self._backlog, self._backhaul_backlog = collect(self._radio, self._cells, queues)[5:]
         self._prepare_slot()
+
+    @property
+    def tally(self) -> Record:
+        """The run's counts so far, to be read only. `meters.TALLY` lists them."""
+        return self._meter.meters.tallies[0]
 
     def observe(self) -> SlotReport | None:
         if self.slot >= self.scenario.slots:

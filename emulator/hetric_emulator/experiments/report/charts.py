@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ _POLICY_COLOURS = dict(
         _PALETTE,
         strict=False,
     )
-) | dict(zip(("forecast", "ihql", "hql"), _PALETTE, strict=False))
+)
+_POLICY_COLOURS |= zip(("forecast", "ihql", "hql"), _PALETTE, strict=False)
+_POLICY_COLOURS |= {"stock": "#d55e00", "polling": "#009e73", "configured-grant": "#cc79a7", "genie": "#7f7f7f"}
 _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -50,6 +53,9 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     steps: bool = False
+    wide: bool = False
+    x_ticks: Sequence[str] = ()
+    """Names for the places 0, 1, 2 and so on."""
 
 
 def svg(chart: Chart) -> str:
@@ -102,6 +108,8 @@ def svg(chart: Chart) -> str:
                 axis.set_minor_formatter(NullFormatter())
         if not chart.log_x and all(np.asarray(line.x).dtype.kind == "i" for line in chart.lines):
             axes.locator_params(axis="x", integer=True)
+        if chart.x_ticks:
+            axes.set_xticks(range(len(chart.x_ticks)), [shorten(tick, 24, placeholder="…") for tick in chart.x_ticks])
         axes.grid(alpha=0.25)
         legend = figure.legend(handles, [""] * len(handles), loc="outside upper center", ncols=3, frameon=False)
         # Matplotlib 3.9 would leave out a label that starts with an underscore.

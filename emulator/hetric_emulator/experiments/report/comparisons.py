@@ -15,6 +15,7 @@ from hetric_emulator.world.scenario import UplinkScenario
 
 _CURVE_POINTS = 40
 _TAIL_POINTS = 200
+_MOST_CLASS_CHARTS = 12
 _PRICING_POINTS = 1500
 
 
@@ -73,24 +74,34 @@ def _uplink_section(comparison: Comparison) -> Section:
     paragraphs = [
         comparison.scenario.description,
         f"{comparison.title()}. Each policy starts cold, and the first {first.figures['warmup_slots']:,} slots count "
-        "only in the learning curves. Delay is of delivered packets, so read it beside the drops.",
-        " ".join(first.sources),
+        "only in the learning curves. Dropped packets have no delay, so read it beside the drops.",
+        " ".join(dict.fromkeys(note for entry in comparison.entries for note in _uplink(entry)[0].sources)),
     ]
-    tails = Chart(
-        "Delay distribution",
-        "delay, ms",
-        "share of packets that took at least this long",
-        [_tail(entry) for entry in comparison.entries],
-        log_x=True,
-        log_y=True,
+    classes = comparison.classes if len(comparison.classes) > 1 else []
+    timed = [name for name in classes if any(len(_uplink(e)[0].class_delays[name][0]) for e in comparison.entries)]
+    charts = [
+        Chart(
+            f"Delay distribution: {name}" if name else "Delay distribution",
+            "delay, ms",
+            "share of packets that took at least this long",
+            [_tail(entry, name) for entry in comparison.entries],
+            log_x=True,
+            log_y=True,
+        )
+        for name in timed[:_MOST_CLASS_CHARTS] or [""]
+    ]
+    charts.append(learning_chart("Learning curves", comparison))
+    if first.scenario.nr is None:
+        charts.append(power_chart("Transmit power", comparison))
+    by_class = comparison.class_table() if classes else None
+    return Section(
+        comparison.name, paragraphs, comparison.table(), charts, charts_first=bool(classes), class_table=by_class
     )
-    charts = [tails, learning_chart("Learning curves", comparison), power_chart("Transmit power", comparison)]
-    return Section(comparison.scenario.name, paragraphs, comparison.table(), charts)
 
 
-def _tail(entry: Entry) -> Line:
-    delay_ms = np.concatenate([result.delay_ms for result in _uplink(entry)])
-    packets = np.concatenate([result.delay_packets for result in _uplink(entry)])
+def _tail(entry: Entry, flow_class: str) -> Line:
+    pairs = [r.class_delays[flow_class] if flow_class else (r.delay_ms, r.delay_packets) for r in _uplink(entry)]
+    delay_ms, packets = np.concatenate(pairs, axis=1)
     if not len(packets):
         return Line(entry.policy, [], [])
     order = np.argsort(delay_ms)

@@ -21,6 +21,8 @@ class Section:
     """A header and rows."""
     charts: Sequence[Chart] = ()
     table_is_prose: bool = False
+    charts_first: bool = False
+    class_table: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
