@@ -8,9 +8,9 @@ from scipy import stats
 
 from hetric.core.errors import Unavailable
 from hetric_emulator import runs
-from hetric_emulator.batches import pools
 from hetric_emulator.compare import Estimate, Experiment, student_95
 from hetric_emulator.experiments.exports import write_csv
+from hetric_emulator.runs import pools
 from hetric_emulator.scenarios import load_scenario
 from support.emulator_command import emulator
 

@@ -13,9 +13,9 @@ from hetric.core.spelling import folded
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.policy_names import policy_name
 from hetric_emulator.world.flows import Flow, TraceTraffic
-from hetric_emulator.world.replays import takes_several, traces_of
 from hetric_emulator.world.nr import RIVALS, NrCell, drop_defaults, entry, with_preset
 from hetric_emulator.world.policy_files import find_policy_file, is_policy_file, load_policy_file, policy_label
+from hetric_emulator.world.replays import takes_several, traces_of
 from hetric_emulator.world.traces.options import ChannelColumns
 from hetric_emulator.world.units import Chance, Decibels, FileName, Milliseconds
 

@@ -5,13 +5,13 @@ from contextlib import closing
 from os import PathLike
 
 from hetric.service.api import ControllerApi
-from hetric_emulator.batches.pools import finish_each
-from hetric_emulator.batches.saved import SavedRuns
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.pricing.result import PricingResult
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.pricing.scenario import PricingScenario
+from hetric_emulator.runs.pools import finish_each
+from hetric_emulator.runs.saved import SavedRuns
 from hetric_emulator.world.scenario import UplinkScenario
 
 Scenario = UplinkScenario | PricingScenario

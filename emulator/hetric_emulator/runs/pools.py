@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 import time
@@ -78,7 +79,7 @@ def _on_dask[J, R](work: Callable[[J], R], inputs: Mapping[int, J], address: str
     chatter.setLevel(logging.CRITICAL)  # It would log a lost scheduler as pages of tracebacks.
     try:
         keys = {client.submit(work, each, pure=False): key for key, each in inputs.items()}
-        yield from _gather(distributed, client, keys, address)
+        yield from _gather(client, keys, address)
     except distributed.KilledWorker:
         raise Unavailable(f"dask: workers of {address} keep dying in one run, perhaps for lack of memory") from None
     finally:
@@ -87,24 +88,27 @@ def _on_dask[J, R](work: Callable[[J], R], inputs: Mapping[int, J], address: str
         chatter.setLevel(level)
 
 
-def _gather(distributed: Any, client: Any, keys: dict[Any, int], address: str) -> Iterator[tuple[int, Any]]:
-    total, idle_since_s = len(keys), None
+def _gather(client: Any, keys: dict[Any, int], address: str) -> Iterator[tuple[int, Any]]:
+    total, idle_since_s, finished = len(keys), None, queue.SimpleQueue[Any]()
+    for future in keys:
+        future.add_done_callback(finished.put)
     while keys:
+        try:
+            future = finished.get(timeout=_DASK_POLL_S)
+        except queue.Empty:
+            future = None
+        if future is not None and future.status == "error":
+            raise future.exception()
         try:
             if client.status != "running":
                 raise CancelledError
-            has_workers = bool(client.nthreads())
-            with suppress(TimeoutError):
-                distributed.wait(list(keys), _DASK_POLL_S, "FIRST_COMPLETED")
+            result = future and future.result()
+            has_workers = future is not None or bool(client.nthreads())
         except OSError, CancelledError:
-            raise _lost(address, total - len(keys), total) from None
-        for future in [future for future in keys if future.done()]:
-            if future.status == "error":
-                raise future.exception()
-            try:
-                result = future.result()
-            except OSError, CancelledError:
-                raise _lost(address, total - len(keys), total) from None
+            raise Unavailable(
+                f"dask: lost the cluster at {address} after {total - len(keys)} of {total} runs"
+            ) from None
+        if future is not None:
             yield keys.pop(future), result
         if has_workers:
             idle_since_s = None
@@ -113,7 +117,3 @@ def _gather(distributed: Any, client: Any, keys: dict[Any, int], address: str) -
             idle_since_s = time.monotonic()
         elif time.monotonic() - idle_since_s > _NO_WORKERS_TIMEOUT_S:
             raise Unavailable(f"dask: the cluster at {address} has no workers; start one with `dask worker {address}`")
-
-
-def _lost(address: str, done: int, total: int) -> Unavailable:
-    return Unavailable(f"dask: lost the cluster at {address} after {done} of {total} runs")

@@ -11,7 +11,7 @@ import pytest
 
 from hetric.core.errors import Unavailable
 from hetric_emulator import runs
-from hetric_emulator.batches import pools
+from hetric_emulator.runs import pools
 from hetric_emulator.scenarios import load_scenario
 
 
@@ -47,7 +47,7 @@ def is_running(pid):
 def test_workers_end_when_their_parent_is_killed():
     program = """
 import multiprocessing, time
-from hetric_emulator.batches.pools import finish_each
+from hetric_emulator.runs.pools import finish_each
 for _ in finish_each(time.sleep, {0: 0, 1: 600, 2: 600}, 2, None):
     print(*(child.pid for child in multiprocessing.active_children()), flush=True)
 """

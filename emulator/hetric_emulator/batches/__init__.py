@@ -1,1 +1,0 @@
-"""What many runs need: places to run in, and a folder that keeps their results."""
