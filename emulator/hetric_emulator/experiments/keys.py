@@ -100,7 +100,7 @@ def _places(data: dict[str, Any], key: str) -> list[tuple[Any, Any]]:
                 places.append((node, name))
             elif isinstance(node, list) and step.isdecimal() and int(step[:9]) < len(node):
                 places.append((node, int(step)))
-            elif isinstance(node, list) and node is data.get("ues") and not step.isdecimal():
+            elif "ues" in data and node is data["ues"] and not step.isdecimal():
                 places += _class_places(node, step, steps[position + 1 :], key)
             else:
                 found = f"a list of {len(node)}" if isinstance(node, list) else value_text(node)

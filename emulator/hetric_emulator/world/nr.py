@@ -51,7 +51,9 @@ class NrCell(Model):
     harq_gap_slots: Slots = 8
     """The least time between a block's transmissions."""
     link: Literal["shannon", "mcs"] = "shannon"
-    """`shannon`: each element carries log2(1 + SNR / 2) bits, at most 5.55. `mcs`: NR's tables, and errors by SNR."""
+    """`shannon`: each element carries log2(1 + SNR / 2) bits. `mcs`: NR's tables, and errors by SNR."""
+    max_element_bits: float = Field(default=5.55, ge=0.1, le=32)
+    """With `link: shannon`, the most that an element carries: 5.55 for 64QAM, and 7.41 for 256QAM."""
     block_elements: int = Field(default=144, ge=12, le=156)
     """Resource elements for data in one block of a `U` slot."""
     min_mcs: Mcs = 0

@@ -69,6 +69,12 @@ class NrRadio:
         return self._cell.ues
 
     @property
+    def queued_bytes(self) -> NDArray[np.int64]:
+        """What each UE truly has waiting, which a gNB does not know."""
+        buffers = self._cell.buffers
+        return np.add.reduceat(buffers["arrived"] - buffers["sent"], self._cell.ues["first_buffer"])
+
+    @property
     def share(self) -> float:
         """What a block carries in the present slot, as a share of what it carries in a `U` slot."""
         return float(self._cell.settings["share"][0])
