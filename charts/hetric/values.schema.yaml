@@ -48,6 +48,12 @@ properties:
       serverName: {$ref: "#/$defs/text"}
       dnsNames: {type: array, items: {type: string, pattern: '^(\*\.)?[A-Za-z0-9.-]+$'}}
       ipAddresses: {type: array, items: {anyOf: [{type: string, format: ipv4}, {type: string, format: ipv6}]}}
+      stations:
+        type: object
+        propertyNames: {$ref: "#/$defs/word"}
+        additionalProperties: {type: array, minItems: 1, items: {$ref: "#/$defs/NetworkFile/properties/name"}}
+      metricsTokenKey: {type: string, pattern: '^([A-Za-z0-9][A-Za-z0-9._-]*)?$', not: {enum: [admin-token]}}
+      openMetrics: {$ref: "#/$defs/flag"}
   server:
     type: object
     additionalProperties: false

@@ -26,6 +26,13 @@ security:
   # More names and addresses for the generated certificate, such as those that radios outside the cluster dial.
   dnsNames: []
   ipAddresses: []
+  # Tokens that may drive only some networks. {east: [roof, lab]} adds the key station-token-east to the Secret, which
+  # an existing Secret must have too. station-token may drive every network.
+  stations: {}
+  # The Secret's key whose token Prometheus sends. By default metrics-token, or station-token in an existing Secret.
+  metricsTokenKey: ""
+  # True serves the metrics over plain HTTP with no token, for a scraper that cannot send one.
+  openMetrics: false
 
 server:
   checkpointSeconds: 10

@@ -19,7 +19,7 @@ EVERYTHING = {
     "image": {"repository": "example.org/hetric", "tag": "1", "pullSecrets": ["registry"]},
     "networks": [{"name": "lab", "uplink": {}}],
     "shards": {"east": {"networks": [{"name": "roof", "pricing": {}}], "nodePort": 30052, "nodeSelector": {"a": "b"}}},
-    "security": {"dnsNames": ["ric.example.org"], "ipAddresses": ["192.0.2.7"]},
+    "security": {"dnsNames": ["ric.example.org"], "ipAddresses": ["192.0.2.7"], "stations": {"east": ["roof"]}},
     "server": {"extraArgs": ["--max-streams=8"], "extraEnv": [{"name": "TZ", "value": "UTC"}]},
     "persistence": {"storageClass": "fast"},
     "external": {"enabled": True, "nodePort": 30051, "annotations": {"a": "b"}},
@@ -136,10 +136,30 @@ def test_a_changed_network_restarts_its_own_shard_alone():
 
 def test_the_test_pods_dial_their_shards_service_unless_given_an_address():
     objects = render({"shards": {"east": {}}, "clientAddress": "[2001:db8::7]:30051"})
-    for name, address in (("hetric", "[2001:db8::7]:30051"), ("hetric-east", "$(HETRIC_EAST_SERVICE_HOST):50051")):
+    for name, address in (("hetric", "[2001:db8::7]:30051"), ("hetric-east", "[$(HETRIC_EAST_SERVICE_HOST)]:50051")):
         (container,) = objects["Pod", f"{name}-test"]["spec"]["containers"]
         assert {"name": "HETRIC_CONTROLLER", "value": address} in container["env"]
         assert {"name": "HETRIC_SERVER_NAME", "value": f"{name}.ran.svc"} in container["env"]
+
+
+@pytest.mark.parametrize(
+    ("security", "key"),
+    [
+        ({}, "metrics-token"),
+        ({"existingSecret": "mine"}, "station-token"),
+        ({"existingSecret": "mine", "metricsTokenKey": "scrape"}, "scrape"),
+        ({"openMetrics": True}, None),
+        ({"enabled": False}, None),
+    ],
+)
+def test_probes_and_prometheus_speak_as_the_metrics_port_does(security, key):
+    objects = render({"security": security, "serviceMonitor": {"enabled": True}})
+    (endpoint,) = objects["ServiceMonitor", "hetric"]["spec"]["endpoints"]
+    (container,) = controller_pod(objects)["spec"]["containers"]
+    assert endpoint.get("authorization", {}).get("credentials", {}).get("key") == key
+    assert container["livenessProbe"]["httpGet"]["scheme"].lower() == endpoint.get("scheme", "http")
+    assert any(each.startswith("--insecure") for each in container["args"]) == (key is None)
+    assert not key or any(each.endswith(f"token-file=/etc/hetric/secret/{key}") for each in container["args"])
 
 
 def test_a_policy_with_no_peers_lets_in_only_the_release():
@@ -192,7 +212,9 @@ def test_a_server_with_the_rendered_secret_answers_to_every_name_and_needs_a_tok
         (tmp_path / key).write_bytes(base64.b64decode(value))
     arguments = controller_pod(objects)["spec"]["containers"][0]["args"]
     secrets = [each.replace("/etc/hetric/secret", str(tmp_path)) for each in arguments if "/secret/" in each]
-    with Server(tmp_path, *secrets, listen="127.0.0.1:0") as server:
+    stations = objects["ConfigMap", "hetric.networks"]["data"]["stations.yaml"]
+    (tmp_path / "stations.yaml").write_text(stations.replace("/etc/hetric/secret", str(tmp_path)), "utf-8")
+    with Server(tmp_path, *secrets, f"--stations={tmp_path}/stations.yaml", listen="127.0.0.1:0") as server:
         for name in (None, "localhost", "hetric.ran.svc", "hetric-east.ran.svc", "ric.example.org", "192.0.2.7"):
             files = {"ca_file": tmp_path / "ca.crt", "token_file": tmp_path / "admin-token"}
             with hetric.Client(server.address, server_name=name, **files) as client:
@@ -202,6 +224,14 @@ def test_a_server_with_the_rendered_secret_answers_to_every_name_and_needs_a_tok
             pytest.raises(hetric.Unauthenticated),
         ):
             client.networks()
+        with hetric.Client(server.address, **files) as client:
+            for name in ("lab", "roof"):
+                client.configure(name, {"pricing": {}})
+        bracketed = server.address.replace("127.0.0.1", "[127.0.0.1]")
+        with hetric.Client(bracketed, **files | {"token_file": tmp_path / "station-token-east"}) as client:
+            assert client.get("roof").name == "roof"
+            with pytest.raises(hetric.PermissionDenied):
+                client.get("lab")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,24 @@
 {{- .Values.security.existingSecret | default (include "hetric.fullname" .) -}}
 {{- end -}}
 
+{{/* The Secret's key whose token reads the metrics. Empty if they need none. */}}
+{{- define "hetric.metricsKey" -}}
+{{- with .Values.security -}}
+{{- if and .enabled (not .openMetrics) -}}
+{{- .metricsTokenKey | default (.existingSecret | empty | ternary "metrics-token" "station-token") -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The Secret's keys that hold tokens, as JSON. */}}
+{{- define "hetric.tokenKeys" -}}
+{{- $keys := list "admin-token" "station-token" (include "hetric.metricsKey" .) -}}
+{{- range $station, $_ := .Values.security.stations -}}
+{{- $keys = append $keys (print "station-token-" $station) -}}
+{{- end -}}
+{{- $keys | compact | uniq | toJson -}}
+{{- end -}}
+
 {{/* The name that clients expect in a shard's certificate. Takes the root and the shard's Service. */}}
 {{- define "hetric.serverName" -}}
 {{- $root := first . -}}

@@ -70,12 +70,13 @@ securityContext:
 
 {{/*
 A container that calls a shard; its mounts come last, so that more can follow. Takes the root and the shard.
-It finds the shard's Service by the variable that the kubelet sets, which needs no cluster DNS.
+It finds the shard's Service by the variable that the kubelet sets, which needs no cluster DNS. An IPv6 address
+needs the brackets, and hetric allows them around an IPv4 one.
 */}}
 {{- define "hetric.client" -}}
 {{- $root := first . -}}
 {{- $shard := last . -}}
-{{- $address := $shard.clientAddress | default (printf "$(%s_SERVICE_HOST):50051" ($shard.service | upper | replace "-" "_")) -}}
+{{- $address := $shard.clientAddress | default (printf "[$(%s_SERVICE_HOST)]:50051" ($shard.service | upper | replace "-" "_")) -}}
 {{ include "hetric.container" $root }}
 resources: {{ toJson $root.Values.clientResources }}
 env: {{- include "hetric.env" (list $root $shard.service $address) | nindent 2 }}

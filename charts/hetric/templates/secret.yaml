@@ -24,7 +24,7 @@
 {{- $_ := set $data "tls.crt" (b64enc $certificate.Cert) }}
 {{- $_ := set $data "tls.key" (b64enc $certificate.Key) }}
 {{- end }}
-{{- range list "admin-token" "station-token" }}
+{{- range include "hetric.tokenKeys" . | fromJsonArray }}
 {{- $_ := set $data . (get $data . | default (randAlphaNum 40 | b64enc)) }}
 {{- end }}
 apiVersion: v1

@@ -8,4 +8,14 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
+      {{- with include "hetric.metricsKey" . }}
+      {{- $secret := include "hetric.secretName" $ }}
+      scheme: https
+      tlsConfig:
+        # One certificate names every shard.
+        serverName: {{ include "hetric.serverName" (list $ (include "hetric.fullname" $)) | quote }}
+        ca: {secret: {name: {{ quote $secret }}, key: ca.crt}}
+      authorization:
+        credentials: {name: {{ quote $secret }}, key: {{ quote . }}}
+      {{- end }}
 {{- end }}

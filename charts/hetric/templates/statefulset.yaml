@@ -1,10 +1,21 @@
+{{- $security := .Values.security }}
+{{- $tokens := include "hetric.tokenKeys" . | fromJsonArray }}
+{{- $health := dict "port" "metrics" "path" "/healthz" "scheme" (include "hetric.metricsKey" . | empty | ternary "HTTP" "HTTPS") }}
 {{- range $name, $shard := include "hetric.shards" . | fromJson }}
 {{- $selector := include "hetric.shardSelector" (list $ $name) | fromYaml }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "hetric.metadata" (list $ (print .service ".networks") $selector) | nindent 2 }}
-data: {{- toYaml .files | nindent 2 }}
+{{- $files := deepCopy .files }}
+{{- $stations := list }}
+{{- range $station, $networks := $security.stations }}
+{{- $stations = append $stations (dict "token_file" (printf "/etc/hetric/secret/station-token-%s" $station) "networks" $networks) }}
+{{- end }}
+{{- if $stations }}
+{{- $_ := set $files "stations.yaml" (dict "stations" $stations | toYaml) }}
+{{- end }}
+data: {{- toYaml $files | nindent 2 }}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -21,7 +32,7 @@ spec:
     metadata:
       labels: {{- merge (dict) $selector $.Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        # The server reads its files once. This restarts the shards whose files changed, and only those.
+        # The server reads its networks and tokens once. This restarts the shards whose files changed, and only those.
         checksum/files: {{ list .files $.Values.security | toJson | sha256sum | quote }}
         {{- with $.Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
@@ -43,8 +54,9 @@ spec:
           {{- include "hetric.container" $ | nindent 10 }}
           args:
             - serve
-            - --listen=0.0.0.0:50051
-            - --metrics-listen=0.0.0.0:9464
+            # Every address, of IPv4 and IPv6.
+            - "--listen=[::]:50051"
+            - "--metrics-listen=[::]:9464"
             # A folder of its own, because the volume's root belongs to another user.
             - --state-dir=/var/lib/hetric/state
             - --checkpoint-s={{ $.Values.server.checkpointSeconds }}
@@ -58,6 +70,14 @@ spec:
             - --tls-key=/etc/hetric/secret/tls.key
             - --admin-token-file=/etc/hetric/secret/admin-token
             - --station-token-file=/etc/hetric/secret/station-token
+            {{- if $stations }}
+            - --stations=/etc/hetric/networks/stations.yaml
+            {{- end }}
+            {{- if $security.openMetrics }}
+            - --insecure-metrics
+            {{- else if ne (include "hetric.metricsKey" $) "station-token" }}
+            - --metrics-token-file=/etc/hetric/secret/{{ include "hetric.metricsKey" $ }}
+            {{- end }}
             {{- else }}
             - --insecure
             {{- end }}
@@ -68,19 +88,19 @@ spec:
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
-          # The kubelet's gRPC probe has no TLS, and an exec probe would start Python beside the slots every few
-          # seconds. The gRPC port opens last, so it marks the start. After that, an empty scrape shows that the
-          # interpreter is answering.
+          # The kubelet's gRPC probe has no TLS in most of the releases that this chart runs on, and an exec probe
+          # would start Python beside the slots every few seconds. The gRPC port opens last, so it marks the start.
+          # After that, /healthz shows that the interpreter is answering.
           startupProbe:
             tcpSocket: {port: grpc}
             periodSeconds: 1
             failureThreshold: 300
           readinessProbe:
-            httpGet: {port: metrics, path: "/metrics?name[]=none"}
+            httpGet: {{ toJson $health }}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {port: metrics, path: "/metrics?name[]=none"}
+            httpGet: {{ toJson $health }}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
@@ -90,7 +110,7 @@ spec:
             - {name: networks, mountPath: /etc/hetric/networks, readOnly: true}
             - {name: state, mountPath: /var/lib/hetric}
       volumes:
-        {{- include "hetric.volumes" (list $ "ca.crt" "tls.crt" "tls.key" "admin-token" "station-token") | nindent 8 }}
+        {{- include "hetric.volumes" (concat (list $ "ca.crt" "tls.crt" "tls.key") $tokens) | nindent 8 }}
         - name: networks
           configMap: {name: {{ .service }}.networks}
   {{- if not $.Values.persistence.enabled }}
