@@ -40,7 +40,7 @@ class UplinkConfig(Model):
     slots_per_decision: int = Field(default=1, ge=1, le=100_000)
     """Above 1 is slow mode: a call covers this many radio slots, and its blocks are each UE's mean share of them."""
     bandwidth_mhz: float = Field(default=10, ge=1e-3, le=10_000)
-    """The band that carries data. For a TDD cell, scale it by the uplink's share of time."""
+    """The band that carries data. Without `tdd_pattern`, scale a TDD cell's by the uplink's share of time."""
     resource_blocks: int = Field(default=1, ge=1, le=limits.MAX_RESOURCE_BLOCKS)
     """1 grants one UE per cell per slot. Above 1, UEs share the slot and every cell decodes locally."""
     max_grants_per_slot: int | None = Field(default=None, ge=1, le=limits.MAX_UES)
@@ -134,7 +134,20 @@ class UplinkConfig(Model):
             raise ValueError("buffer_bytes is smaller than packet_bytes")
         if self.min_grant_blocks > self.resource_blocks:
             raise ValueError("min_grant_blocks is more than resource_blocks")
+        if self.is_5g and self.slots_per_decision > 1:
+            raise ValueError("tdd_pattern, request_period_ms and overhead_bytes need a slots_per_decision of 1")
         return self
+
+    @property
+    def is_5g(self) -> bool:
+        """Whether it describes a cell whose flows must be followed, whatever its reports hold."""
+        return self.request_period_ms is not None or self.overhead_bytes > 0 or set(self.tdd_pattern) != {"U"}
+
+    @property
+    def uplink_share(self) -> float:
+        """The share of slots that carry uplink."""
+        pattern = self.tdd_pattern
+        return (pattern.count("U") + pattern.count("S") * (self.special_slot_share > 0)) / len(pattern)
 
     @property
     def decision_ms(self) -> float:

@@ -31,6 +31,9 @@ def capacity_bytes(radio: Record, ue: Record, level: int, blocks: int, attenuati
 
     The paper's eq. 1 squares the power and its eq. 2 applies the slot length twice; neither is followed.
     """
+    if ue.block_bytes:  # The base station has chosen the MCS, and its RLC cuts packets to fit.
+        room: float = np.floor(max(blocks * np.float64(ue.block_bytes) - radio.overhead_bytes, 0.0))
+        return room
     carried = ue.rate_scale * fluid_bytes(radio, radio.power[level] * ue.snr / attenuation, blocks)
     whole: float = np.floor(carried / radio.packet_bytes) * radio.packet_bytes
     return whole

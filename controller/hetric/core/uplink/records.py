@@ -30,6 +30,8 @@ RADIO = layout(
     ("decision_ms", "f8"),
     ("lead", "f8"),  # the share of a decision's own arrivals that it can still serve; above 0 in slow mode
     ("top_mw", "f8"),
+    ("overhead_bytes", "f8"),
+    ("slots", "f8"),  # radio slots in a decision
     ("blocks", "i8"),
     ("min_blocks", "i8"),
     ("max_grants", "i8"),
@@ -52,6 +54,7 @@ def _row_of(*parts: np.dtype[Any]) -> np.dtype[Any]:
 
 
 _ROWS = layout(("first", "i8"), ("stop", "i8"))
+_ROOM = layout(("taken_blocks", "i8"))  # by retransmissions and control channels
 _BACKHAUL = layout(
     ("backhaul_bytes", "f8"),
     ("backhaul_rate", "f8"),  # bytes per decision; 0 without joint detection
@@ -65,12 +68,14 @@ _ALLOCATION = layout(
     ("block_price", "f8"),  # the value of the last block given out
     ("forwarded", "?"),  # raw signal went onto the backhaul in this slot
 )
-CELL = _row_of(_ROWS, _BACKHAUL, _ALLOCATION)
+CELL = _row_of(_ROWS, _ROOM, _BACKHAUL, _ALLOCATION)
 """One cell in one slot: the rows of its UEs, its backhaul as observed, and what the grants did to it."""
 
 _REPORT = layout(
     ("reported_bytes", "f8"),
     ("weight", "f4"),
+    ("block_bytes", "f4"),  # what one block carries; 0 where that follows from the SNR
+    ("max_blocks", "i2"),  # in one grant; 0 for no limit
     ("age", "i2"),  # of the buffer report
     ("present", "?"),  # false in slots before the UE joined
 )
@@ -156,10 +161,12 @@ def radio_of(config: UplinkConfig) -> Table:
         "decision_ms": config.decision_ms,
         "lead": (slots - 1) / slots,
         "top_mw": 10 ** (levels_dbm[-1] / 10),
+        "overhead_bytes": config.overhead_bytes,
+        "slots": slots,
         "blocks": blocks,
         "min_blocks": min_blocks,
         "max_grants": min((config.max_grants_per_slot or blocks) * slots, blocks // min_blocks),
-        "max_wait": config.max_wait_slots,
+        "max_wait": max(config.max_wait_slots * config.uplink_share // 1, 1),
         "macro": config.macro,
         "levels": len(levels_dbm),
         "power_limited": config.power_limited,

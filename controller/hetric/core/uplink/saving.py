@@ -16,6 +16,7 @@ from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.counts import MAX_COUNT, Counts
 from hetric.core.uplink.meters import Meters
 from hetric.core.uplink.observe.feedback import Matcher
+from hetric.core.uplink.observe.flows.tracker import Tracker
 from hetric.core.uplink.observe.history import History
 from hetric.core.uplink.observe.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE
 from hetric.core.uplink.policies.supervisor import Supervisor
@@ -29,7 +30,17 @@ _UNNAMED_COUNTS = (
     *("last_slot", "clock", "last_fed", "measured", "ACCEPTED", "DUPLICATE", "TOO_LATE", "UNKNOWN_SLOT"),
 )
 """The first release stored its counts as a plain list, in this order."""
-_FREE_KEYS = {"max_wait_slots", "priorities", "power_price", "trim_power", "joint_wait_slots", "local_detection"}
+_FREE_KEYS = {
+    "max_wait_slots",
+    "priorities",
+    "power_price",
+    "trim_power",
+    "joint_wait_slots",
+    "local_detection",
+    "max_padding",
+    "request_period_ms",
+    "overhead_bytes",
+}
 """Keys that can change without making what was learned meaningless."""
 
 
@@ -41,6 +52,7 @@ class Parts(NamedTuple):
     matcher: Matcher
     meters: Meters
     supervisor: Supervisor
+    tracker: Tracker
 
 
 def _own_arrays(parts: Parts) -> Arrays:
@@ -50,6 +62,7 @@ def _own_arrays(parts: Parts) -> Arrays:
         "members": parts.history.roster.members,
         "meters": parts.meters.cells,
         **parts.history.arrays(),
+        **parts.tracker.arrays(),
     }
 
 
@@ -83,6 +96,7 @@ def restore(parts: Parts, config: UplinkConfig, arrays: Mapping[str, NDArray[Any
             setattr(numbers, field.name, stored["counts"][field.name].item())
     history.restore(stored["counts"]["clock"].item(), stored)
     parts.meters.cells = stored["meters"]
+    parts.tracker.restore(stored)
     changed = history.tracks["stated_backhaul_rate"] != backhaul_rates(config)
     for rate in ("backhaul_rate", "stated_backhaul_rate"):
         history.tracks[rate][changed] = backhaul_rates(config)[changed]

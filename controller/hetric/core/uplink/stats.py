@@ -29,6 +29,41 @@ class CellStats:
 
 
 @dataclass(frozen=True)
+class CellFlowStats:
+    """What a cell with flows adds. Frames and their delays are inferred from blocks and buffer reports."""
+
+    rhythms: int
+    shed_flows: int
+    """Flows that are served as bulk, because the cell cannot keep them all on time."""
+    padding_share: float
+    """Of the cell's uplink blocks, over about a second."""
+    blocks_total: float
+    padding_blocks_total: float
+    pre_grants_total: float
+    deadline_frames_total: float
+    """Frames with a deadline that have left."""
+    deadline_misses_total: float
+
+
+@dataclass(frozen=True)
+class FlowInfo:
+    """One buffer of one UE."""
+
+    cell: str
+    ue_id: int
+    group: int
+    kind: str
+    """`thin`, `bulk` or `shed`."""
+    periods_ms: tuple[float, ...]
+    """Of its rhythms, the shortest first."""
+    frame_bytes: tuple[float, ...]
+    """The median frame of each."""
+    rate_kbps: float
+    deadline_ms: float | None
+    deadline_misses: int
+
+
+@dataclass(frozen=True)
 class UplinkStats:
     cells: tuple[CellStats, ...]
     slots_total: int
@@ -46,3 +81,5 @@ class UplinkStats:
     feedback_total: dict[Disposition, int]
     input_age_ms: float
     """Of the latest request: what the client stated, plus the mean age of its backlog reports."""
+    cell_flows: tuple[CellFlowStats, ...] = ()
+    """One for each cell, or none if the network follows no flows."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from hetric.core import limits
 from hetric.core.errors import LimitExceeded
+from hetric.core.radio.timeline import Timeline
 from hetric.core.sequencing import Disposition
 from hetric.core.uplink.counts import Counts
 from hetric.core.uplink.meters import Meters
@@ -28,7 +29,7 @@ def check_feedback(entries: Sequence[UplinkFeedback]) -> None:
 
 @dataclass(slots=True)
 class Position:
-    """Where the writer's slot numbers stand. Every field is saved by its name."""
+    """Where the writer's slot numbers stand, counting uplink slots alone. Every field is saved by its name."""
 
     first_slot: int = 0
     last_slot: int = 0
@@ -41,8 +42,8 @@ class Position:
 class Matcher:
     """Ties the writer's slot numbers to the history's clock. A slot is metered once, and is a sample once."""
 
-    def __init__(self, history: History, meters: Meters, counts: Counts) -> None:
-        self._history, self._meters, self._counts = history, meters, counts
+    def __init__(self, history: History, meters: Meters, counts: Counts, timeline: Timeline) -> None:
+        self._history, self._meters, self._counts, self._timeline = history, meters, counts, timeline
         self.position = Position()
         self.samples: list[int] = []
         """The clocks of slots that have their feedback and a next slot, and have not been learned from."""
@@ -51,14 +52,14 @@ class Matcher:
 
     def step_to(self, slot: int, new_writer: bool) -> int:
         """How far the clock must move to reach the writer's `slot`."""
-        position = self.position
+        position, slot = self.position, self._timeline.turn(slot)
         step = slot - position.last_slot
         if not new_writer:
             if step > 1:
                 self._counts.add_missed(step - 1)
         elif step != 1 or not self._counts.slots:
             # Only a writer that goes on from the very next slot, as after a restart, can know the earlier ones.
-            step, position.first_slot, position.last_slot = self._history.size, slot, slot - 1
+            step, position.first_slot, position.last_slot = self._history.size, slot, max(slot - 1, 0)
             self._history.clocks[:] = -1
         return step
 
@@ -73,9 +74,10 @@ class Matcher:
 
     def take(self, feedback: UplinkFeedback) -> Disposition:
         history, position = self._history, self.position
-        age = position.last_slot - feedback.slot
+        turn = self._timeline.turn(feedback.slot)
+        age = position.last_slot - turn if self._timeline.share(feedback.slot) else -1
         clock, in_window = history.clock - age, age <= history.window
-        if not in_window and feedback.slot >= position.first_slot:
+        if not in_window and turn >= position.first_slot:
             disposition = Disposition.TOO_LATE
         elif not (in_window and age >= 0 and history.holds(clock)):
             disposition = Disposition.UNKNOWN_SLOT
@@ -110,9 +112,18 @@ class Matcher:
     def served(self, slot: int, step: int) -> None:
         """The writer's `slot` is now the history's latest, which may complete a sample."""
         history = self._history
-        self.position.last_slot, before = slot, history.clock - 1
+        self.position.last_slot, before = self._timeline.turn(slot), history.clock - 1
         if step == 1 and history.fed.item(before % history.size) and history.holds(before):
             self.samples.append(before)
+
+    def served_by_blocks(self, slot: int, sampled: bool) -> None:
+        """The same where outcomes come as receptions. A slot has had all of its own by the end of the window."""
+        history = self._history
+        self.position.last_slot, oldest = self._timeline.turn(slot), history.clock - history.window
+        self.unmetered.append((history.clock % history.size, True))
+        if sampled and history.holds(oldest) and history.holds(oldest + 1):
+            history.fed[oldest % history.size] = True
+            self.samples.append(oldest)
 
     def meter(self) -> None:
         history = self._history

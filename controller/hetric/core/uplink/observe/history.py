@@ -10,6 +10,7 @@ from hetric.core.errors import InvalidArgument
 from hetric.core.jit import kernel
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.observe.estimates import infer_arrivals, observe
+from hetric.core.uplink.observe.links import observe_links
 from hetric.core.uplink.observe.roster import Roster, RosterChange, empty_roster
 from hetric.core.uplink.records import CELL, MEMBER, TRACK, UE, backhaul_rates, radio_of
 from hetric.core.uplink.reports import SlotReport
@@ -42,7 +43,8 @@ class History:
         self.cells = np.zeros((self.size, len(config.cells)), CELL)
         self.ues = np.zeros((self.size, 0), UE)
         self.mean_cross = np.zeros((0, len(config.cells)))
-        self._macro = config.macro
+        self._macro, self._blocks = config.macro, config.resource_blocks
+        self._links_stated = False
         self.cross = self.mean_cross.copy()
         self._cross_rows = np.zeros(0, np.intp)
         self._slots: dict[int, Slot] = {}
@@ -65,6 +67,11 @@ class History:
                     f"ues.cross_inr_db: has {len(ues.cross_inr_db)} entries, but {rows} macro UEs by "
                     f"{cells - (self._macro >= 0)} pico cells need {rows * (cells - 1)}"
                 )
+        if free := report.free_blocks.tolist():
+            if len(free) != cells:
+                raise InvalidArgument(f"free_blocks: has {len(free)} entries for {cells} cells")
+            if max(free) > self._blocks:
+                raise InvalidArgument(f"free_blocks: {max(free)} is more than the {self._blocks} of resource_blocks")
         if len(ues.weight) and not _weights_in_range(ues.weight):
             raise InvalidArgument(f"ues.weight: each must be from 0 to {MAX_WEIGHT:g}")
 
@@ -82,8 +89,11 @@ class History:
         self.cross = np.zeros_like(self.mean_cross)
         self._cross_rows = roster.members["position"][now].argsort().argsort()
 
-    def observe(self, report: SlotReport, step: int) -> tuple[Slot, int]:
-        """Start the slot `step` after the last. Returns it, and how many of its measurements were impossible."""
+    def observe(self, report: SlotReport, step: int, share: float) -> tuple[Slot, int]:
+        """Start the slot `step` after the last. Returns it, and how many of its measurements were impossible.
+
+        `share` is what it carries beside a full uplink slot, or 0 if the network follows no flows.
+        """
         clock = self.clock = self.clock + (step if step < self.size else self.size)
         index, columns = clock % self.size, report.ues
         self.metered[index] = False
@@ -107,7 +117,17 @@ class History:
             columns.cross_inr_db,
             report.backhaul_backlog_bytes,
         )
-        return self.slot(index), ignored
+        slot = self.slot(index)
+        if (
+            share
+            or self._links_stated
+            or len(columns.block_bytes)
+            or len(columns.max_blocks)
+            or len(report.free_blocks)
+        ):
+            self._links_stated, stated = True, (columns.block_bytes, columns.max_blocks, report.free_blocks)
+            ignored += observe_links(self.radio, slot.members, slot.cells, slot.ues, stated, share)
+        return slot, ignored
 
     def slot(self, index: int) -> Slot:
         """Views of one row of the ring."""
@@ -127,6 +147,9 @@ class History:
     def restore(self, clock: int, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.clock, self.roster, self._slots = clock, Roster(arrays["members"]), {}
         vars(self).update({name: arrays[name] for name in self.SAVED})
+        self._links_stated = any(
+            map(np.any, (self.ues["block_bytes"], self.ues["max_blocks"], self.cells["taken_blocks"]))
+        )
 
     @staticmethod
     def memory_bytes(config: UplinkConfig, ues: int) -> int:

@@ -7,8 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hetric.core.errors import InvalidArgument
 from hetric.core.uplink.config import UplinkConfig
+from hetric.core.uplink.flow_records import Flows
+from hetric.core.uplink.forecast import by_ue
 from hetric.core.uplink.observe.roster import RosterChange
+from hetric.core.uplink.records import Table
 from hetric.core.uplink.slot import Sample, Slot
 
 
@@ -22,13 +26,24 @@ class UplinkPolicy(ABC):
     fixed_arrays: ClassVar[bool] = False
     """True refuses a saved state whose arrays have other shapes or types than a new policy's, or are not finite."""
 
+    learns_beside_flows = True
+    """False spares a cell with flows the work of making samples."""
+    flows: Flows | None = None
+    """All that is known of the network's flows, if it follows any. The network sets it. Only read it."""
+
     def __init__(self, config: UplinkConfig, seed: int) -> None:
         self.config = config
         self.seed = seed
 
     @abstractmethod
     def decide(self, slot: Slot) -> None:
-        """Write the grants into `slot`. The network checks them, and drops any for a UE with no backlog."""
+        """Write the grants into `slot`. The network checks them, and drops any for a UE that is not `eligible`."""
+
+    def forecast(self, ahead_slots: float = 0) -> Table:
+        """What each UE should hold unreported, now or so many radio slots on. `forecast.FORECAST` has the columns."""
+        if self.flows is None:
+            raise InvalidArgument("forecast: the network follows no flows; set uplink.request_period_ms")
+        return by_ue(self.flows, float(ahead_slots))
 
     def learn(self, sample: Sample) -> None:  # noqa: B027
         """Called once for each slot that got feedback and was followed by the next, after the reply is sent."""

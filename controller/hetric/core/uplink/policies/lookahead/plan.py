@@ -1,0 +1,166 @@
+"""Whether to grant now for frames that may have come unreported, and how much room.
+
+Dynamic programming over the next few uplink slots minimises
+
+    the frames' waiting + a penalty for late ones + grant_price * grants + block_price * wasted blocks
+
+where each grant is either a probe, whose buffer report earns the frame a grant one round trip later, or has room for
+the frame. A frame that gets no grant asks for one. Only the first step is taken.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetric.core.jit import Record, inlined, inner
+from hetric.core.uplink.flow_records import AHEAD, SPARES
+from hetric.core.uplink.forecast import below, expected_frames
+
+LATE_PENALTY = 8.0
+"""A late frame costs as much as waiting for so many deadlines."""
+DEVIATIONS = (0.0, 1.0, 1.7, 2.4, 3.1)
+"""The sizes that are tried, above the median."""
+NEGLIGIBLE = 1e-3
+
+DUE, LATE, COST, MASS, COVER, SAVING = range(6)
+SCRATCH = (6, max(AHEAD, SPARES + 1))
+Scratch = NDArray[np.float64]
+
+
+class Terms(NamedTuple):
+    """What a grant carries and costs for one UE. Costs are in slots of one frame's delay."""
+
+    block_bytes: float
+    overhead_bytes: float
+    min_blocks: float
+    reach_bytes: float
+    """The most that can be granted before a report comes back. No more than this is ever wasted on one frame."""
+    grant_price: float
+    block_price: float
+    request_wait: float
+    """The mean time that a frame takes to earn its own grant."""
+    longest_request_wait: float
+
+
+@inlined
+def blocks_for(terms: Terms, room: float) -> float:
+    blocks: float = max(np.ceil((room + terms.overhead_bytes) / terms.block_bytes), terms.min_blocks)
+    return blocks
+
+
+@inlined
+def _late_cost(terms: Terms, flow: Record) -> float:
+    """What a frame costs that no grant meets in time, given that its own request may."""
+    if not flow.deadline:
+        return 0.0
+    unsaved = (terms.longest_request_wait - flow.deadline) / (terms.longest_request_wait - terms.request_wait) / 2
+    cost: float = LATE_PENALTY * flow.deadline * min(max(unsaved, 0.0), 1.0)
+    return cost
+
+
+@inner
+def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, since: float, scratch: Scratch) -> float:
+    """What it saves to serve now the frames that came after `since`, over the best plan that does not."""
+    room = min(source.next_bytes * math.exp(1.5 * source.size_spread), terms.reach_bytes)
+    full_blocks, probe_blocks = blocks_for(terms, room), blocks_for(terms, 0.0)
+    frame_blocks = min(source.next_bytes, room) / terms.block_bytes
+    late_cost, due, late, cost = _late_cost(terms, flow), scratch[DUE], scratch[LATE], scratch[COST]
+    allowed = flow.deadline - 3 - (clock.round_trip[0] if frame_blocks > 4 * probe_blocks + 16 else 0.0)
+    allowed = max(allowed, 1.0)
+    for place in range(AHEAD):
+        at = clock.now + clock.ahead[place]
+        due[place] = expected_frames(source, at)
+        late[place] = expected_frames(source, at - allowed) if late_cost else 0.0
+    start = expected_frames(source, since)
+    best = 0.0
+    # `cost[served]` is of the best plan after a grant in that slot; -1 stands for the last grant before this slot.
+    for served in range(AHEAD - 1, -2, -1):
+        base = due[served] if served >= 0 else start
+        too_old = base if served >= 0 else max(base, late[0])
+        best = (due[AHEAD - 1] - base) * (terms.request_wait + terms.grant_price)
+        best += late_cost * max(late[AHEAD - 1] - too_old, 0.0) if late_cost else 0.0
+        waiting = 0.0
+        for place in range(max(served, 0) + 1, AHEAD):
+            waiting += (due[place - 1] - base) * (clock.ahead[place] - clock.ahead[place - 1])
+            mass = due[place] - base
+            full = terms.block_price * max(full_blocks - min(mass, 1.0) * frame_blocks, 0.0)
+            probe = terms.block_price * probe_blocks + mass * clock.round_trip[place]
+            plan = min(waiting, mass * terms.request_wait) + terms.grant_price + min(full, probe) + cost[place]
+            best = min(best, plan + (late_cost * max(late[place] - too_old, 0.0) if late_cost else 0.0))
+        if served >= 0:
+            cost[served] = best
+    return float(best - cost[0])
+
+
+@inlined
+def _frames_in(source: Record, mass: float) -> float:
+    """How many frames to leave room for. The sizes of strays already count those that came together."""
+    frames: float = max(np.ceil(mass - 0.15), 1.0) if source.period else 1.0
+    return frames
+
+
+@inlined
+def _fits(source: Record, size: float, room: float) -> float:
+    return below(math.log(room / size) / max(source.size_spread, 0.003)) if room > 0 else 0.0
+
+
+@inner
+def _net_of(terms: Terms, source: Record, scratch: Scratch, spans: int, room: float) -> float:
+    """The round trips that this room saves, less the blocks that it wastes."""
+    saved = used = 0.0
+    capped = min(room, terms.reach_bytes)
+    for span in range(spans):
+        mass, cover = scratch[MASS, span], scratch[COVER, span]
+        if mass > NEGLIGIBLE:
+            size = source.next_bytes * _frames_in(source, mass)
+            saved += mass * scratch[SAVING, span] * (_fits(source, size, cover + room) - _fits(source, size, cover))
+            used += min(mass, 1.0) * min(max(size - cover, 0.0), capped)
+    return float(saved - terms.block_price * max(blocks_for(terms, capped) - used / terms.block_bytes, 0.0))
+
+
+@inner
+def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scratch) -> tuple[float, float]:
+    """What a grant now is worth before its own price, and the room that it should have. 0 bytes is a probe."""
+    # Grants on their way split the time since the last report into spans. A frame has the room of those after it.
+    spans, since, before = flow.spares + 1, flow.seen_at, expected_frames(source, flow.seen_at)
+    for span in range(spans):
+        since, until = (
+            (flow.spare_at[span - 1] if span else since),
+            flow.spare_at[span] if span < flow.spares else clock.now,
+        )
+        due = expected_frames(source, until)
+        scratch[MASS, span], before = max(due - before, 0.0), due
+        scratch[SAVING, span] = max(until + clock.round_trip[0] - clock.now, clock.ahead[1])
+    cover = most = 0.0
+    heaviest, largest = spans - 1, source.next_bytes * math.exp(DEVIATIONS[-1] * source.size_spread)
+    for span in range(spans - 1, -1, -1):
+        cover += flow.spare_bytes[span] if span < flow.spares else 0.0
+        scratch[COVER, span] = cover
+        if span < flow.spares and cover >= largest * _frames_in(source, scratch[MASS, span]):
+            scratch[MASS, span] = 0.0
+        elif span < flow.spares and scratch[MASS, span] > most:
+            most, heaviest = scratch[MASS, span], span
+    new, worth = scratch[MASS, spans - 1], 0.0
+    urgent = flow.deadline and clock.now + clock.ahead[1] + clock.round_trip[0] - since > flow.deadline - 3
+    if new * (terms.request_wait + (_late_cost(terms, flow) if urgent else 0.0)) > terms.grant_price / 2:
+        worth = _worth_of_now(clock, terms, flow, source, since, scratch)
+    elif most <= NEGLIGIBLE:
+        return 0.0, 0.0
+    # That worth is of frames that fit. One that does not waits for its report, and may be late for it.
+    if urgent and clock.now + clock.round_trip[0] - since > flow.deadline - 3:
+        scratch[SAVING, spans - 1] += _late_cost(terms, flow) / 4
+    worth -= new * scratch[SAVING, spans - 1]
+    best, best_room = -terms.block_price * blocks_for(terms, 0.0), 0.0
+    for span in (spans - 1, heaviest):
+        for deviations in DEVIATIONS:
+            size = source.next_bytes * _frames_in(source, scratch[MASS, span])
+            room = size * math.exp(deviations * max(source.size_spread, 0.003)) - scratch[COVER, span]
+            if room > 0 and (deviations == DEVIATIONS[-1] or size * source.size_spread > terms.block_bytes / 4):
+                net = _net_of(terms, source, scratch, spans, room)
+                if net > best:
+                    best, best_room = net, room
+        if heaviest == spans - 1:
+            break
+    return max(worth + best, 0.0), best_room
