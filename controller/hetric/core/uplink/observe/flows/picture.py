@@ -60,11 +60,6 @@ def take_buffers(
 
 
 @inlined
-def _buffer(flows: Flows, row: int, group: int) -> Buffer:
-    return Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group])
-
-
-@inlined
 def _column_time(settings: Record, clock: Record, sender: Record, age: int) -> int:
     """The time that `backlog_bytes` describes, or 0 if it is no news. `age` is -1 if it is not stated."""
     at: int = clock.now - max(age, 0)
@@ -96,7 +91,7 @@ def _take_column(flows: Flows, row: int, at: int) -> None:
             flows.parts[row, turn % RING, group].report = flows.buffers[row, group].column
         return
     for group in range(sender.width):
-        buffer, since = _buffer(flows, row, group), 0.0
+        buffer, since = Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]), 0.0
         if sender.changed or at - 1 > buffer.flow.known_at:
             for later in range(turn + 1, sender.digested + 1):
                 if flows.blocks[row, later % RING].turn == later:
@@ -112,7 +107,7 @@ def _digest_block(flows: Flows, attached: Attached, row: int, place: int, hears:
     settings, clock, sender, block = flows.settings[0], flows.clock[0], flows.senders[row], flows.blocks[row, place]
     cell, room, fresh = attached.members[row].cell, block.room, False
     for group in range(sender.width):
-        buffer, part = _buffer(flows, row, group), flows.parts[row, place, group]
+        buffer, part = Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]), flows.parts[row, place, group]
         flow = buffer.flow
         if block.state == SENT and not hears:
             part.data = min(room, flow.backlog)
@@ -259,7 +254,7 @@ def observe_flows(
         if sender.last:
             _digest_ready(flows, attached, row, hears)
         for group in range(sender.width if settings.request_slots else 0):
-            _wait_quietly(settings, clock, sender, _buffer(flows, row, group))
+            _wait_quietly(settings, clock, sender, Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]))
         _look_past_grants(flows, row)
 
         ue.reported_bytes = ue.backlog_bytes = ue.unseen_bytes = 0.0
