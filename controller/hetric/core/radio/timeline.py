@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hetric.core.jit import inlined
 
 PHASE = np.dtype([("share", "f8"), ("turn", "i8"), ("wait", "i8")])
-"""One slot of the pattern: what a block carries beside a U slot's, the latest turn so far, and the slots to the next."""
+"""One slot of the pattern: what a block carries beside a U slot's, the latest turn so far, and the wait for one."""
 
 
 def phases_of(pattern: str, special_share: float) -> NDArray[Any]:

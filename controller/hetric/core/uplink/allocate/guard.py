@@ -95,17 +95,16 @@ def _serve_overdue(radio: Record, members: Table, ues: Table) -> int:
 
 
 @inner
-def _fit(radio: Record, cell: Record, members: Table, ues: Table) -> None:
-    """Cut the grants to each UE's cap and to the cell's free blocks, the largest first. Overdue UEs are dropped last."""
+def _fit(radio: Record, cell: Record, ues: Table) -> None:
+    """Cut the grants to each UE's cap and to the cell's free blocks, the largest first."""
     excess = cell.taken_blocks - radio.blocks
     for ue in ues:
         ue.blocks = min(ue.blocks, ue.max_blocks or ue.blocks)
         excess += ue.blocks
     while excess > 0:
-        largest, rank = -1, 0
+        largest = 0
         for row in range(len(ues)):
-            if ues[row].blocks and 2 * ues[row].blocks + (members[row].waited >= 0) > rank:
-                largest, rank = row, 2 * ues[row].blocks + (members[row].waited >= 0)
+            largest = row if ues[row].blocks > ues[largest].blocks else largest
         ue = ues[largest]
         cut = min(excess, max(ue.blocks // 4, 1), ue.blocks - radio.min_blocks) or ue.blocks
         ue.blocks, excess = ue.blocks - cut, excess - cut
@@ -123,7 +122,7 @@ def issue(
         for cell in cells:
             if cell.stop > cell.first:
                 forced += _serve_overdue(radio, members[cell.first : cell.stop], ues[cell.first : cell.stop])
-                _fit(radio, cell, members[cell.first : cell.stop], ues[cell.first : cell.stop])
+                _fit(radio, cell, ues[cell.first : cell.stop])
         spread_interference(radio, cells, ues, cross)
         for row in range(len(ues)):
             count += ues[row].blocks > 0

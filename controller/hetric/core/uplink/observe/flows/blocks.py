@@ -27,7 +27,7 @@ class Attached(NamedTuple):
 
 
 @inlined
-def _slot_of(clock: Record, slot: int) -> int:
+def _slot_of(clock: Record, slot: np.uint64) -> int:
     """The caller's slot on our clock, or 0 if it is not in the recent past."""
     age = np.uint64(clock.slot) - np.uint64(slot)
     ours: int = clock.now - np.int64(age) if slot <= clock.slot and age < MAX_AGE_SLOTS else 0
@@ -75,7 +75,7 @@ def _hear(clock: Record, load: Record, sender: Record, block: Record, data: floa
 
 @in_place
 def note_grants(flows: Flows, members: Table, ues: Table) -> None:
-    """Enter this slot's grants. Until a block is heard of, half of its room beyond the known bytes counts as padding."""
+    """Enter the grants. Until a block is heard of, half of its room beyond the known bytes counts as padding."""
     clock = flows.clock[0]
     for row in range(len(ues)):
         ue = ues[row]
@@ -152,7 +152,7 @@ def receive(flows: Flows, attached: Attached, received: tuple[NDArray[np.generic
 
 
 @in_place
-def correct(flows: Flows, attached: Attached, fed_slot: int, applied: tuple[NDArray[np.generic], ...]) -> None:
+def correct(flows: Flows, attached: Attached, fed_slot: np.uint64, applied: tuple[NDArray[np.generic], ...]) -> None:
     """Put what the base station really granted in a slot, as ids, blocks and bytes, in place of our grants."""
     ue_id, blocks, room = applied
     ues = attached.history[flows.clock[0].history_row]
@@ -175,7 +175,7 @@ def correct(flows: Flows, attached: Attached, fed_slot: int, applied: tuple[NDAr
 
 
 @in_place
-def deliver(flows: Flows, attached: Attached, fed_slot: int, fed: tuple[NDArray[np.generic], ...]) -> None:
+def deliver(flows: Flows, attached: Attached, fed_slot: np.uint64, fed: tuple[NDArray[np.generic], ...]) -> None:
     """Enter a slot's feedback, as ids and bytes. It cannot tell an empty buffer from a failed block."""
     ue_id, delivered_bytes = fed
     clock = flows.clock[0]

@@ -39,7 +39,7 @@ def _resume(flows: Flows) -> None:
 
 
 @in_place
-def tick(flows: Flows, slot: int, step: int, history_row: int) -> None:
+def tick(flows: Flows, slot: np.uint64, step: int, history_row: int) -> None:
     """Move the clock on by `step` radio slots, to the caller's `slot`."""
     settings, clock, phases = flows.settings[0], flows.clock[0], flows.phases
     clock.slot, clock.step, clock.history_row = slot, step, history_row

@@ -246,7 +246,7 @@ def observe_flows(
             flow.known_at = flow.known_at or clock.now - clock.lag - 1.0
             sender.backlogged |= flow.column > 0
             empty &= flow.high == 0
-        described = _column_time(settings, clock, sender, min(np.int64(ages[at]), 2**20) if len(ages) else -1)
+        described = _column_time(settings, clock, sender, min(int(ages[at]), 2**20) if len(ages) else -1)
         if described:
             _take_column(flows, row, described)
         sender.changed = False

@@ -192,7 +192,7 @@ class Tracker:
         shape = arrays["flows.buffers"].shape if "flows.buffers" in arrays else (0, 0)
         if len(shape) != 2 or shape[1] > limits.MAX_GROUPS:
             raise InvalidArgument("uplink state: 'flows.buffers' does not have the shape that the network needs")
-        return shape[1]
+        return int(shape[1])
 
     def restore(self, stored: Arrays) -> None:
         if self.flows is None:
