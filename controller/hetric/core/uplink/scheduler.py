@@ -23,7 +23,7 @@ from hetric.core.uplink.observe.roster import Roster, RosterChange
 from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.policies.registry import policy_class
 from hetric.core.uplink.policies.supervisor import Supervisor
-from hetric.core.uplink.reports import Grants, SlotReport, UeReports, UplinkFeedback
+from hetric.core.uplink.reports import Buffers, Grants, SlotReport, UeReports, UplinkFeedback
 from hetric.core.uplink.slot import Slot
 from hetric.core.uplink.stats import FlowInfo, UplinkStats
 
@@ -136,7 +136,7 @@ class UplinkScheduler:
             self._tracker.rearrange(change)
         if width > self._tracker.width:
             self._tracker.widen(width)
-        self.policy.flows = self._tracker.flows
+        self.policy.tracked_flows = self._tracker.flows
         if change is not None:
             self._supervisor.rearrange(change)
 
@@ -185,7 +185,7 @@ class UplinkScheduler:
         self._admit(roster, width)
         self._rearrange(roster, change, width)
         saving.restore(self._parts, self.config, arrays)
-        self.policy.flows = self._tracker.flows
+        self.policy.tracked_flows = self._tracker.flows
 
     @staticmethod
     def memory_bytes(config: UplinkConfig, ues: int, width: int = 0) -> int:
@@ -203,9 +203,15 @@ def warm_up(configs: Iterable[UplinkConfig] | None = None) -> None:
             for policy in ("lookahead", "olius", "backpressure")
             for blocks in (1, 2)
         ]
+        configs.append(UplinkConfig(resource_blocks=2, request_period_ms=20))
     ues = UeReports([1], [1000], cell=[0], weight=[1])
     for config in configs:
         scheduler = UplinkScheduler(config.model_copy(update={"priorities": True}), 0)
         for slot in range(2):
             scheduler.schedule(SlotReport(slot, ues, feedback=[UplinkFeedback(0)]))
+        if (flows := scheduler.policy.tracked_flows) is not None:
+            buffers, applied = Buffers([1], [0], [0], [10]), [UplinkFeedback(1, applied=Grants())]
+            scheduler.schedule(SlotReport(2, ues, None, applied, 0, 0, None, Receptions([0], [1], [9], [9]), buffers))
+            scheduler.policy.forecast()
+            scheduler._tracker.warm_up(flows)
         scheduler.settle()

@@ -28,7 +28,7 @@ class UplinkPolicy(ABC):
 
     learns_beside_flows = True
     """False spares a cell with flows the work of making samples."""
-    flows: Flows | None = None
+    tracked_flows: Flows | None = None
     """All that is known of the network's flows, if it follows any. The network sets it. Only read it."""
 
     def __init__(self, config: UplinkConfig, seed: int) -> None:
@@ -41,9 +41,9 @@ class UplinkPolicy(ABC):
 
     def forecast(self, ahead_slots: float = 0) -> Table:
         """What each UE should hold unreported, now or so many radio slots on. `forecast.FORECAST` has the columns."""
-        if self.flows is None:
+        if self.tracked_flows is None:
             raise InvalidArgument("forecast: the network follows no flows; set uplink.request_period_ms")
-        return by_ue(self.flows, float(ahead_slots))
+        return by_ue(self.tracked_flows, float(ahead_slots))
 
     def learn(self, sample: Sample) -> None:  # noqa: B027
         """Called once for each slot that got feedback and was followed by the next, after the reply is sent."""

@@ -183,6 +183,12 @@ class Tracker:
         informed, self._informed = self._informed, False
         return informed and learns
 
+    def warm_up(self, flows: Flows) -> None:
+        """Run the kernels that only some slots need."""
+        slot = self._history.slot(0)
+        load.review(flows, slot.cells, slot.ues)
+        search_one(flows)
+
     def arrays(self) -> Arrays:
         saved = ("clock", "loads", *_BY_UE) if self.flows is not None else ()
         return {f"flows.{name}": getattr(self.flows, name) for name in saved}
