@@ -18,10 +18,8 @@ BID = layout(
 def _grant(radio: Record, ue: Record, wanted: int, free: int) -> int:
     """Raise the UE's grant towards `wanted` blocks. Returns how many that took."""
     blocks = min(wanted, ue.max_blocks or radio.blocks, ue.blocks + free)
-    if (
-        blocks < max(radio.min_blocks, ue.blocks + 1)
-        or (blocks * ue.block_bytes <= radio.overhead_bytes
-        and blocks < wanted)
+    if blocks < max(radio.min_blocks, ue.blocks + 1) or (
+        blocks * ue.block_bytes <= radio.overhead_bytes and blocks < wanted
     ):
         return 0
     added: int = blocks - ue.blocks

@@ -107,7 +107,10 @@ def _digest_block(flows: Flows, attached: Attached, row: int, place: int, hears:
     settings, clock, sender, block = flows.settings[0], flows.clock[0], flows.senders[row], flows.blocks[row, place]
     cell, room, fresh = attached.members[row].cell, block.room, False
     for group in range(sender.width):
-        buffer, part = Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]), flows.parts[row, place, group]
+        buffer, part = (
+            Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]),
+            flows.parts[row, place, group],
+        )
         flow = buffer.flow
         if block.state == SENT and not hears:
             part.data = min(room, flow.backlog)
@@ -254,7 +257,12 @@ def observe_flows(
         if sender.last:
             _digest_ready(flows, attached, row, hears)
         for group in range(sender.width if settings.request_slots else 0):
-            _wait_quietly(settings, clock, sender, Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]))
+            _wait_quietly(
+                settings,
+                clock,
+                sender,
+                Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]),
+            )
         _look_past_grants(flows, row)
 
         ue.reported_bytes = ue.backlog_bytes = ue.unseen_bytes = 0.0
