@@ -23,7 +23,7 @@ from hetric.core.uplink.observe.roster import Roster, RosterChange
 from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.policies.registry import policy_class
 from hetric.core.uplink.policies.supervisor import Supervisor
-from hetric.core.uplink.reports import Buffers, Grants, SlotReport, UeReports, UplinkFeedback
+from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
 from hetric.core.uplink.slot import Slot
 from hetric.core.uplink.stats import FlowInfo, UplinkStats
 
