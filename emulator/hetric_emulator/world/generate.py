@@ -44,3 +44,42 @@ def random_network(seed: int, load: float = 1) -> UplinkScenario:
 def scaled(scenario: UplinkScenario, load: float) -> UplinkScenario:
     """The same scenario with `load` times the traffic."""
     return scenario.updated(changes=[{"slot": 0, "load_factor": load}])
+
+
+def random_nr_cell(seed: int) -> UplinkScenario:
+    """A 5G cell of a random shape, with control loops, cameras, voice, random events and uploads, at a modest load."""
+    rng = np.random.default_rng(seed)
+    pattern = str(rng.choice(["DDDSU", "DDDDDDSUUU", "DDDDDDDSUU", "DDSUU", "DDDSUDDSUU"]))
+    blocks, grants = int(rng.choice([51, 106, 162, 273])), int(rng.choice([4, 8, 16]))
+    slots_per_ms = 2 * pattern.count("U") / len(pattern)
+    loop_ms, frame_ms = round(rng.uniform(8, 40), 2), 1000 / float(rng.choice([25, 30, 50, 60]))
+    cameras = int(rng.integers(1, 5))
+    # The loops take a part of the grants, and the cameras a part of the bytes, at about 75 bytes in a block.
+    loops = max(round(rng.uniform(0.1, 0.35) * grants * slots_per_ms * loop_ms), 1)
+    frame_bytes = min(round(rng.uniform(0.1, 0.3) * blocks * 75 * slots_per_ms * frame_ms / cameras), blocks * 120)
+    control = {"kind": "periodic", "period_ms": loop_ms, "packet_bytes": int(rng.integers(40, 250))}
+    camera = {"kind": "video", "period_ms": frame_ms, "packet_bytes": frame_bytes, "jitter_ms": rng.uniform(0.5, 2)}
+    events = {"kind": "poisson", "mean_gap_ms": rng.uniform(50, 200), "packet_bytes": 300}
+    ues = [
+        {"name": "control", "count": min(loops, 40), "traffic": control, "deadline_ms": max(loop_ms, 12)},
+        {"name": "camera", "count": cameras, "traffic": camera, "deadline_ms": 30},
+        {"name": "voice", "count": int(rng.integers(1, 5)), "traffic": {"kind": "voice"}, "deadline_ms": 20},
+        {"name": "events", "count": int(rng.integers(1, 4)), "traffic": events, "deadline_ms": 40},
+        {"name": "bulk", "count": int(rng.integers(1, 3)), "traffic": {"kind": "full"}},
+    ]
+    uplink = {"tdd_pattern": pattern, "resource_blocks": blocks, "max_grants_per_slot": grants}
+    about = (
+        f"{pattern}, {blocks} blocks, {grants} grants a slot, an SR every {(request_ms := rng.choice([10, 20, 40]))} ms"
+    )
+    nr = {"bsr": str(rng.choice(["always-long", "standard"])), "link": str(rng.choice(["shannon", "mcs"]))}
+    return parse(
+        UplinkScenario,
+        {
+            "name": f"random-nr-{seed}",
+            "description": f"{about}, bsr {nr['bsr']}, link {nr['link']}",
+            "nr": nr,
+            "uplink": uplink | {"request_period_ms": int(request_ms)},
+            "faults": {"block_error_rate": 0.02 * (nr["link"] == "shannon")},
+            "ues": ues,
+        },
+    )

@@ -11,6 +11,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hetric_emulator.experiments.report.charts import Chart, svg
+from hetric_emulator.experiments.report.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None
     """A header and rows."""
-    charts: Sequence[Chart] = ()
+    charts: Sequence[Chart | Timeline] = ()
     table_is_prose: bool = False
     charts_first: bool = False
     class_table: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None

@@ -1,49 +1,39 @@
-"""The uplink emulator as a Gymnasium environment. Importing this registers `hetric/Uplink-v0`."""
+"""An environment in which one UE of each cell gets the whole band, as in the uplink paper."""
 
-from os import PathLike
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument
 from hetric.core.uplink.reports import Grants, SlotReport
-from hetric_emulator.cells.paper.radio import EmulatedRadio
-from hetric_emulator.scenarios import load_scenario
-from hetric_emulator.world.scenario import UplinkScenario
+from hetric_emulator.gym.episodes import Observation, ScenarioEnv, ScenarioLike, as_share
 
-Observation = dict[str, NDArray[np.float32]]
 Action = NDArray[np.int64]
 
 LOWEST_DB, HIGHEST_DB = -100.0, 100.0
 """Levels are clipped to these. One that was not measured reads as the lowest."""
 
 
-class UplinkEnv(gymnasium.Env[Observation, Action]):
-    """A step is one decision, and an episode is the scenario's slots. UEs are in order of cell, then of group.
+class UplinkEnv(ScenarioEnv[Action]):
+    """The action gives each cell a UE, counted within the cell; its power level; and 1 for joint detection.
 
-    The action has three numbers for each cell: the UE that gets the band, counted within the cell; its power level;
-    and 1 for joint detection. The reward is minus the delay that the step adds, in packet-slots for each UE: what is
-    still queued, plus the backhaul's wait for what was forwarded, plus `drop_cost_slots` for each dropped packet.
+    The reward is minus the delay that the step adds, in packet-slots for each UE: what is still queued,
+    plus the backhaul's wait for what was forwarded, plus `drop_cost_slots` for each dropped packet.
     """
 
     def __init__(
         self,
-        scenario: str | PathLike[str] | UplinkScenario = "light",
+        scenario: ScenarioLike = "light",
         slots: int | None = None,
         drop_cost_slots: float = 100,
+        render_mode: str | None = None,
     ) -> None:
-        loaded = scenario if isinstance(scenario, UplinkScenario) else load_scenario(scenario)
-        if not isinstance(loaded, UplinkScenario):
-            raise InvalidArgument(f"scenario: {loaded.name!r} is not an uplink scenario")
-        self.scenario, self._drop_cost_slots = loaded.override(slots=slots), drop_cost_slots
-        network = self.scenario.uplink
-        self._counts = np.zeros(len(network.cells), np.int64)
-        for cell, group in self.scenario.groups_by_cell():
-            self._counts[cell] += group.count
-        self._firsts, self._ues = self._counts.cumsum() - self._counts, int(self._counts.sum())
+        super().__init__(scenario, slots, render_mode)
+        if self.scenario.nr is not None:
+            raise InvalidArgument(f"scenario: {self.scenario.name!r} is an NR cell, which hetric/Cell-v0 plays")
+        network, self._drop_cost_slots = self.scenario.uplink, drop_cost_slots
         self._backhaul_bytes_per_slot = np.array(
             [(cell.backhaul_mbps or np.inf) * 125 * network.slot_ms for cell in network.cells]
         )
@@ -60,37 +50,25 @@ class UplinkEnv(gymnasium.Env[Observation, Action]):
         self._has_cross = "cross_inr_db" in boxes
         self._cell = np.repeat(np.arange(len(network.cells)), self._counts)
         self._waits: dict[int, NDArray[np.float64]] = {}
-        self._radio: EmulatedRadio | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """With a seed, traffic and channels are those that `hetric-emulator run --seed` meets."""
-        super().reset(seed=seed)
-        drawn = int(self.np_random.integers(2**53)) if seed is None else seed % 2**53
-        slots, warmup_slots = self.scenario.slots, min(self.scenario.warmup_slots, self.scenario.slots // 2)
-        # The last step's observation is of a slot beyond the episode.
-        beyond = slots + self.scenario.uplink.slots_per_decision
-        self._radio = EmulatedRadio(self.scenario.updated(seed=drawn, slots=beyond, warmup_slots=warmup_slots))
         self._waits.clear()
-        return self._observe(_report(self._radio)), {}
+        return self._observe(self._start(seed)), {}
 
     def step(self, action: Action) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """The last step's `info` is the run's summary."""
-        radio, network = self._radio, self.scenario.uplink
-        if radio is None or radio.slot >= self.scenario.slots:
-            raise gymnasium.error.ResetNeeded("call reset() to start an episode")
+        self._running()
+        network = self.scenario.uplink
         if not self.action_space.contains(np.asarray(action)):
             raise InvalidArgument(f"action: is not in {self.action_space}")
         ue, level, joint = np.reshape(action, (-1, 3)).T
         ue_id = np.where(self._counts > 0, self._ids[np.minimum(self._firsts + ue, self._ues - 1)], 0)
         sending = ue_id > 0
         power_dbm = np.take(network.power_levels_dbm, level)
-        radio.apply(Grants(ue_id[sending], None, power_dbm[sending], joint[sending] > 0))
-        report = _report(radio)
+        report, truncated, info = self._play(Grants(ue_id[sending], None, power_dbm[sending], joint[sending] > 0))
         self._waits[report.slot - 1] = joint * report.backhaul_backlog_bytes / self._backhaul_bytes_per_slot
-        truncated = radio.slot >= self.scenario.slots
-        info = radio.result().summary() | {"policy": "agent"} if truncated else {}
         return self._observe(report), -self._cost(report), False, truncated, info
 
     def _cost(self, report: SlotReport) -> float:
@@ -103,21 +81,15 @@ class UplinkEnv(gymnasium.Env[Observation, Action]):
                 byte_slots += float(feedback.dropped_bytes.sum()) * self._drop_cost_slots
         return float(byte_slots / network.packet_bytes / self._ues)
 
-    def _rows(self, ue_id: NDArray[np.uint64]) -> NDArray[np.int64]:
-        """An id gives its UE's place, however often the id has changed."""
-        return (ue_id.astype(np.int64) - 1) % self._ues
-
     def _observe(self, report: SlotReport) -> Observation:
         network, ues = self.scenario.uplink, report.ues
         rows = self._rows(ues.ue_id)
-        self._ids = np.zeros(self._ues, np.uint64)
-        self._ids[rows] = ues.ue_id
         backlog, snr_db = np.zeros(self._ues), np.full(self._ues, np.nan)
         backlog[rows], snr_db[rows] = ues.backlog_bytes, ues.snr_db
         observation = {
-            "backlog": _share(backlog / network.buffer_bytes),
+            "backlog": as_share(backlog / network.buffer_bytes),
             "snr_db": _level(snr_db),
-            "backhaul_backlog": _share(report.backhaul_backlog_bytes / (network.backhaul_buffer_mbit * 125_000)),
+            "backhaul_backlog": as_share(report.backhaul_backlog_bytes / (network.backhaul_buffer_mbit * 125_000)),
         }
         if self._has_cross:
             cross_db = np.full((self._counts[network.macro], len(network.cells) - 1), np.nan)
@@ -128,18 +100,5 @@ class UplinkEnv(gymnasium.Env[Observation, Action]):
         return observation
 
 
-def _report(radio: EmulatedRadio) -> SlotReport:
-    report = radio.observe()
-    assert report is not None
-    return report
-
-
-def _share(values: NDArray[np.floating]) -> NDArray[np.float32]:
-    return np.asarray(np.minimum(values, 1), np.float32)
-
-
 def _level(values_db: NDArray[np.float64]) -> NDArray[np.float32]:
     return np.asarray(np.fmin(np.fmax(values_db, LOWEST_DB), HIGHEST_DB), np.float32)
-
-
-gymnasium.register("hetric/Uplink-v0", entry_point=f"{__name__}:UplinkEnv")
