@@ -125,6 +125,10 @@ class UplinkScheduler:
         """A new writer, whose slot numbers may start anywhere."""
         self._sequencer = Sequencer()
 
+    def follow(self, old: UplinkScheduler) -> None:
+        """Go on with the writer of the scheduler whose state this one restored."""
+        self._sequencer = old._sequencer
+
     def _admit(self, roster: Roster, width: int) -> None:
         if len(roster.members) != len(self._history.roster.members) or width != self._tracker.width:
             self.admit(self.memory_bytes(self.config, len(roster.members), width))

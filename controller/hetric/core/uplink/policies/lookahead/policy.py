@@ -12,6 +12,7 @@ from hetric.core.uplink.allocate.costs import COST, Bids, new_terms
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.observe.roster import RosterChange
 from hetric.core.uplink.policies.interface import UplinkPolicy
+from hetric.core.uplink.policies.lookahead.bidding import PRICES, decide_flows
 from hetric.core.uplink.policies.lookahead.bulk import FLOW
 from hetric.core.uplink.policies.lookahead.deciding import SEGMENTS, Model, decide
 from hetric.core.uplink.policies.lookahead.fitting import ERROR, MAX_COEFFICIENT, SIZE, Fit, learn
@@ -21,6 +22,7 @@ from hetric.core.uplink.slot import Sample, Slot
 
 class Lookahead(UplinkPolicy):
     fixed_arrays = True
+    learns_beside_flows = False
 
     def __init__(self, config: UplinkConfig, seed: int) -> None:
         super().__init__(config, seed)
@@ -32,6 +34,7 @@ class Lookahead(UplinkPolicy):
         self.matrices, self.targets = np.zeros((cells, FEATURES, FEATURES)), np.zeros((cells, FEATURES))
         self.sums, self.fresh = np.zeros((cells, 4)), np.zeros(cells)
         self.phase = np.zeros(1, np.uint8)
+        self.prices, self.throughput = np.zeros(cells, PRICES), np.zeros(0)
         self._terms, self._power_price = new_terms(config, trim=True), float(config.power_price)
         self._bundle()
 
@@ -44,10 +47,14 @@ class Lookahead(UplinkPolicy):
 
     def rearrange(self, change: RosterChange) -> None:
         self.traits, self.flows = change.follow(self.traits), change.follow(self.flows)
+        self.throughput = change.carry(self.throughput, 0.0)
         self._bundle()
 
     def decide(self, slot: Slot) -> None:
-        decide(slot, self._model, self._bids, self._power_price)
+        if self.tracked_flows is None:
+            decide(slot, self._model, self._bids, self._power_price)
+        else:
+            decide_flows(self.tracked_flows, slot.radio, slot.cells, slot.ues, self.prices, self.throughput)
 
     def learn(self, sample: Sample) -> None:
         learn(sample, self._model, self._fit)
@@ -62,6 +69,8 @@ class Lookahead(UplinkPolicy):
 
     @property
     def error(self) -> float:
+        if self.tracked_flows is not None:
+            return float(self.tracked_flows.clock["forecast_error"][0])
         sums = self.sums.sum(axis=0)
         return float(sums[ERROR] / sums[SIZE]) if sums[SIZE] > 0 else 0.0
 

@@ -94,7 +94,7 @@ def _reprice(settings: Record, load: Record, prices: Record, refused: float, bul
 
 
 @kernel
-def decide(
+def decide_flows(
     flows: Flows, radios: Table, cells: Table, ues: Table, prices: Table, throughput: NDArray[np.float64]
 ) -> None:
     settings, clock = flows.settings[0], flows.clock[0]
