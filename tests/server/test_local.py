@@ -5,16 +5,16 @@ import random
 import socket
 import stat
 import struct
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
 import hetric
-from hetric import Conflict, LimitExceeded, SlotReport
+from hetric import Conflict, LimitExceeded, SlotReport, UeReports
 from hetric.server.local import LocalServer
 from hetric.wire import frames, sockets, tables
-from support.calls import CONFIG, outcome, refused, ue_reports
+from support.calls import CONFIG, learned, outcome, refused, ue_reports
 from support.local import End, full_report, grants_for
 from support.server import wait_until
 
@@ -82,6 +82,38 @@ def test_damaged_conversations_get_answers_or_refusals_and_never_a_fault(server,
         assert session.schedule(ue_reports(0)), "every lease has ended with its connection"
 
 
+def test_a_client_that_never_reads_or_stops_mid_frame_holds_up_no_other(server, client):
+    config, ues = {"uplink": {"policy": "max-rate", "priorities": True}}, UeReports(range(4000), [1] * 4000)
+    with End.to(server.socket) as deaf, End.to(server.socket) as mute, End.to(server.socket) as other:
+        for end, name in ((other, "other"), (deaf, "deaf"), (mute, "mute")):
+            end.socket.sendall(opening(client.configure(name, config).name.encode()))
+            assert end.read()[0] == frames.END
+        mute.socket.sendall(tables.slot_frame(SlotReport(0, ues))[:100])
+        deaf.socket.setblocking(False)
+        sent = 0
+        for slot in range(40):
+            frame = tables.slot_frame(SlotReport(slot, ues))
+            with suppress(BlockingIOError):
+                sent += sent == slot and deaf.socket.send(frame) == len(frame)
+            other.socket.sendall(frame)
+            assert other.read()[0] == frames.GRANTS
+        deaf.socket.settimeout(60)
+        assert [tables.read_grants(bytearray(deaf.read()[1]))[0] for _ in range(sent)] == list(range(sent))
+
+
+def test_sessions_side_by_side_decide_as_each_would_alone(server, client):
+    reference = hetric.Controller()
+    with hetric.Client(f"local:{server.socket}") as local, ExitStack() as stack:
+        places = [(local, "a"), (local, "b"), (local, "c"), (reference, "a")]
+        sessions = [stack.enter_context(api.uplink(api.configure(name, CONFIG).name)) for api, name in places]
+        feedback = []
+        for slot in range(50):
+            *answers, expected = (session.schedule(ue_reports(slot), feedback=feedback) for session in sessions)
+            assert answers == [expected] * 3
+            feedback = [outcome(slot, expected)]
+        assert learned(local, "b") == learned(reference, "a")
+
+
 def test_sessions_count_towards_the_limit_on_streams(server, client):
     wait_until(lambda: server.metric("hetric_open_streams") == 0)
     with hetric.Client(f"local:{server.socket}") as local:
@@ -102,13 +134,17 @@ def folder(monkeypatch, tmp_path):
     return tmp_path / "sockets"
 
 
+def beside(listen):
+    return LocalServer.beside(listen, {0, os.geteuid()})
+
+
 def test_each_port_has_a_private_socket_of_its_own(folder):
-    with LocalServer.beside("127.0.0.1:1001") as first, LocalServer.beside("127.0.0.1:1002") as second:
+    with beside("127.0.0.1:1001") as first, beside("127.0.0.1:1002") as second:
         assert (first.path.name, second.path.name) == ("1001.sock", "1002.sock")
         assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, first.path)] == [0o700, 0o600]
-        assert LocalServer.beside("127.0.0.2:1001") is None, "gRPC goes on without one"
+        assert beside("127.0.0.2:1001") is None, "gRPC goes on without one"
         with refused(Conflict, "IN_USE"):
-            LocalServer(Path("sockets/1001.sock"))
+            LocalServer(Path("sockets/1001.sock"), {os.geteuid()})
         assert first.path.is_socket()
     assert not first.path.exists()
 
@@ -116,10 +152,10 @@ def test_each_port_has_a_private_socket_of_its_own(folder):
 def test_a_folder_that_others_could_change_is_not_used(folder):
     folder.mkdir()
     folder.chmod(0o777)
-    assert LocalServer.beside("127.0.0.1:1001") is None
+    assert beside("127.0.0.1:1001") is None
     folder.rmdir()
     folder.symlink_to(folder.parent)
-    assert LocalServer.beside("127.0.0.1:1001") is None
+    assert beside("127.0.0.1:1001") is None
 
 
 def test_root_also_looks_where_the_caller_of_sudo_would_serve(monkeypatch):

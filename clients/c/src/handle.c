@@ -53,7 +53,6 @@ static bool prepare_open_frame(hetric* h, const hetric_options* o) {
   uint32_t fields[2] = {o->take_over != 0, (uint32_t)strlen(o->network)};
   size_t description_size = strlen(description);
   frame_head head = {(uint32_t)(sizeof fields + fields[1] + description_size), WIRE_OPEN, WIRE_VERSION};
-  h->has_description = description_size > 0;
   h->open_size = sizeof head + head.size;
   uint8_t* at = h->open_frame = resident(h->open_size);
   if (!at) return false;

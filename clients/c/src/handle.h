@@ -31,8 +31,7 @@ struct hetric {
   uint32_t max_ues, max_cells, max_in_flight;
 
   connection link;
-  bool leased;
-  bool has_description, cells_moved;
+  bool leased, shut_out;
   hetric_status unleased_status;
   uint64_t retry_at_us;
   uint8_t* open_frame;

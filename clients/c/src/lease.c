@@ -63,8 +63,8 @@ static void take_error(hetric* h, const uint8_t* body, size_t size) {
   text[length] = '\0';
   hetric_complain(h, text, NULL);
   if (h->answered < h->sent) fail_flight(h, HETRIC_REFUSED);
-  /* Reports name cells by position. Unless our own description restores the positions, they would be misread. */
-  h->cells_moved = starts_with(text, "NETWORK_CHANGED") && h->max_cells > 1 && !h->has_description;
+  /* A writer that was taken over must not come back by itself. Reports name cells by position, which has moved. */
+  h->shut_out = starts_with(text, "LEASE_FENCED") || (starts_with(text, "NETWORK_CHANGED") && h->max_cells > 1);
   if (!h->leased || starts_with(text, "LEASE_") || starts_with(text, "NETWORK_")) disconnect(h, HETRIC_REFUSED);
 }
 
@@ -102,7 +102,7 @@ static bool take_frame(hetric* h, const frame_head* head) {
 }
 
 void hetric_advance(hetric* h) {
-  if (h->link.fd < 0 && !h->cells_moved && hetric_now_us() >= h->retry_at_us) start_connecting(h);
+  if (h->link.fd < 0 && !h->shut_out && hetric_now_us() >= h->retry_at_us) start_connecting(h);
   /* Only what is owed is read, so that no server can keep the caller here. */
   while (h->link.fd >= 0 && (!h->leased || h->answered < h->sent)) {
     frame_head head;
@@ -125,10 +125,8 @@ hetric_status hetric_connect(hetric* h, uint32_t wait_us) {
     if (h->leased) return HETRIC_OK;
     uint64_t now_us = hetric_now_us();
     bool resting = h->link.fd < 0;
-    if (now_us >= deadline_us || (resting && h->unleased_status == HETRIC_REFUSED && h->retry_at_us > now_us)) {
-      return h->unleased_status;
-    }
-    uint64_t until_us = resting && !h->cells_moved && h->retry_at_us < deadline_us ? h->retry_at_us : deadline_us;
+    if (now_us >= deadline_us || (resting && h->unleased_status == HETRIC_REFUSED)) return h->unleased_status;
+    uint64_t until_us = resting && h->retry_at_us < deadline_us ? h->retry_at_us : deadline_us;
     hetric_connection_wait(&h->link, until_us > now_us ? until_us - now_us : 0);
   }
 }

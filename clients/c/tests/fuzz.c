@@ -147,7 +147,7 @@ int main(int argc, char** argv) {
     uint64_t slot = 1000, submitted = 1, allocated = allocations;
     hetric_submit(h, &(hetric_report){.slot = slot});
     for (long step = atol(argv[3]) / 8, frozen = 0; step > 0; step--) {
-      if (!below(10)) h->retry_at_us = 0;
+      if (!below(10)) h->retry_at_us = h->shut_out = 0;
       if (!below(2000)) frozen = below(1500);
       if (frozen) frozen--;
       else play_server();

@@ -7,12 +7,14 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from hetric.core.errors import HetricError, LimitExceeded, PermissionDenied, Unavailable
 from hetric.logs import Throttle, log
+from hetric.server.local_shared import SharedThread
 from hetric.server.users import NOT_FOR_STRANGERS, restrict
 from hetric.service.api import Closing
 from hetric.wire import addresses, sockets
@@ -64,18 +66,22 @@ class LocalServer(Closing):
 
     def start(self, controller: Controller, servicer: Servicer, max_streams: int) -> None:
         self._listener.listen(max_streams + _SPARE_CONNECTIONS)
-        arguments = (Peer, controller, servicer, max_streams + _SPARE_CONNECTIONS)
+        shared = self._cleanup.enter_context(SharedThread())
+        arguments = (
+            partial(Peer, controller=controller, servicer=servicer, shared=shared),
+            max_streams + _SPARE_CONNECTIONS,
+        )
         acceptor = threading.Thread(target=self._accept, args=arguments, name="hetric-socket", daemon=True)
         acceptor.start()
         self._cleanup.callback(self._stop, acceptor)
 
-    def _accept(self, peer_class: type[Peer], controller: Controller, servicer: Servicer, most: int) -> None:
+    def _accept(self, new_peer: Callable[[socket.socket, str], Peer], most: int) -> None:
         while not self._closed.is_set():
             connection = None
             try:
                 connection, _ = self._listener.accept()
                 process, user = sockets.peer_of(connection)
-                peer = peer_class(connection, f"local:{process}", controller, servicer)
+                peer = new_peer(connection, f"local:{process}")
                 if user not in self._users:
                     peer.turn_away(PermissionDenied(NOT_FOR_STRANGERS))
                 elif len(self._peers) >= most:

@@ -1,6 +1,5 @@
 """Serves one connection of the local transport. Slots go to the controller, and other calls to the gRPC servicer."""
 
-import mmap
 import os
 import socket
 from collections.abc import Callable, Iterator
@@ -19,24 +18,18 @@ from hetric.core.errors import Conflict, HetricError, InvalidArgument, LimitExce
 from hetric.core.leases import Loop
 from hetric.files import Document
 from hetric.logs import Throttle
+from hetric.server.local_frames import Ended, FrameReader
+from hetric.server.local_shared import SharedThread
 from hetric.server.servicer import Context, Servicer
 from hetric.service.controller import Controller
 from hetric.v1 import controller_pb2 as pb
 from hetric.wire import frames, statuses, tables
-from hetric.wire.frames import HEAD, SLOT, VERSION
+from hetric.wire.frames import SLOT
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["ControllerService"]
 _METHODS = {f"/{_SERVICE.full_name}/{method.name}".encode(): method for method in _SERVICE.methods}
 _HEALTH = b"/grpc.health.v1.Health/Check"
-_READ_AHEAD_BYTES = 2**16
 _throttle = Throttle()
-
-
-class _Ended(grpc.RpcError):
-    """Ends the connection, after `answer` if there is one. The servicer lets an RpcError pass."""
-
-    def __init__(self, answer: bytes = b"") -> None:
-        self.answer = answer
 
 
 def _error_frame(code: grpc.StatusCode, details: str) -> bytes:
@@ -57,23 +50,22 @@ class _Context:
         self.callbacks.append(callback)
 
     def abort(self, code: grpc.StatusCode, details: str) -> NoReturn:
-        raise _Ended(_error_frame(code, details))
+        raise Ended(_error_frame(code, details))
 
 
 class Peer:
     """A refused slot leaves the connection open. Any other refusal ends it."""
 
-    def __init__(self, connection: socket.socket, name: str, controller: Controller, servicer: Servicer) -> None:
+    def __init__(
+        self, connection: socket.socket, name: str, controller: Controller, servicer: Servicer, shared: SharedThread
+    ) -> None:
         self._socket, self._controller, self._servicer = connection, controller, servicer
         self._own_context = _Context(name)
         self._context = cast(Context, self._own_context)
-        # Pages are taken only as frames fill them, and never move, so the views of `SlotReader` stay good.
-        self._buffer = mmap.mmap(-1, HEAD.size + limits.MAX_MESSAGE_BYTES, flags=mmap.MAP_PRIVATE)
-        self._view = memoryview(self._buffer)
-        self._front = self._view[:_READ_AHEAD_BYTES]
-        self._end = self._filled = 0
-        """Where the present frame ends, and where all that has arrived does."""
-        self._lease: str | None = None
+        self._shared, self._frames = shared, FrameReader(connection)
+        self._slots = tables.SlotReader(self._frames.buffer)
+        self._unsent = b""
+        self._lease = ""
         self._cleanup = ExitStack()
 
     def turn_away(self, error: HetricError) -> None:
@@ -90,72 +82,67 @@ class Peer:
                         pass
                     except Exception as error:
                         self._servicer.abort(error, self._context)
-            except _Ended as ended:
+            except Ended as ended:
                 self._socket.sendall(ended.answer)
 
     def _serve(self) -> None:
-        reader, controller, send = tables.SlotReader(self._buffer), self._controller, self._socket.sendall
+        arrivals, sessions, send = self._frames, self._shared.sessions, self._socket.sendall
         while True:
-            kind = self._next()
-            if kind != SLOT or (lease := self._lease) is None:
+            if len(sessions) > 1 and self in sessions and arrivals.filled == arrivals.end and self._is_prompt():
+                self._shared.host(self)
+                send(self._unsent)
+                self._unsent = b""
+            kind = arrivals.next()
+            if kind != SLOT or self not in sessions:
                 self._other(kind)
                 continue
-            try:
-                report = reader.read(self._end)
-                answer = tables.grants_frame(report.slot, controller.schedule(lease, report))
-            except Exception as error:
-                answer = self._refusal(error)
-            send(answer)
+            send(self._answer())
             # The client is often woken on this very core. Step aside, so that it need not wait for learning.
             os.sched_yield()
-            controller.settle(lease)
-            if reader.lost:
-                _throttle.warn("client lost outcomes", "OUTCOMES_LOST", count=reader.lost, peer=self._context.peer())
+            self.learn()
 
-    def _next(self) -> int:
-        """Waits for the next frame, and returns its kind. It starts at the buffer's start."""
-        filled = self._filled - self._end
-        if filled:
-            self._buffer.move(0, self._end, filled)
-        else:
-            filled = self._socket.recv_into(self._front)
-        if filled < HEAD.size:
-            filled = self._fill(filled, HEAD.size)
-        size, kind, version = HEAD.unpack_from(self._buffer)
-        if version != VERSION:
-            raise InvalidArgument(
-                f"frame: this server speaks version {VERSION} of the local transport, not {version}", "WRONG_VERSION"
-            )
-        if size > limits.MAX_MESSAGE_BYTES:
-            raise LimitExceeded(f"frame: larger than the limit of {limits.MAX_MESSAGE_BYTES} bytes")
-        end = self._end = HEAD.size + size
-        self._filled = filled if filled >= end else self._fill(filled, end)
-        return kind  # type: ignore[no-any-return]
+    def _is_prompt(self) -> bool:
+        return not self._controller.may_hang(self._lease)
 
-    def _fill(self, filled: int, wanted: int) -> int:
-        while filled < wanted:
-            try:
-                arrived = self._socket.recv_into(self._view[filled:wanted])
-            except ConnectionError:
-                arrived = 0
-            if not arrived:
-                raise _Ended
-            filled += arrived
-        return filled
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
-    def _body(self) -> bytes:
-        return self._buffer[HEAD.size : self._end]
+    def serve_at_once(self) -> bool:
+        with suppress(OSError):
+            if self._is_prompt() and self._frames.next_is_one_slot():
+                self._unsent = self._answer()
+                self._unsent = self._unsent[self._socket.send(self._unsent, socket.MSG_DONTWAIT) :]
+                return not self._unsent
+        return False
+
+    def _answer(self) -> bytes:
+        try:
+            report = self._slots.read(self._frames.end)
+            return tables.grants_frame(report.slot, self._controller.schedule(self._lease, report))
+        except Exception as error:
+            return self._refusal(error)
+
+    def learn(self) -> None:
+        try:
+            self._controller.settle(self._lease)
+        except Exception as error:
+            self._refusal(error)
+        if self._slots.lost:
+            _throttle.warn("client lost outcomes", "OUTCOMES_LOST", count=self._slots.lost, peer=self._context.peer())
 
     def _refusal(self, error: Exception) -> bytes:
         return _error_frame(*statuses.status(self._servicer.refusal(error, self._context)))
 
     def _other(self, kind: int) -> None:
+        body = self._frames.body()
         if kind == frames.CALL:
-            self._call(self._body())
-        elif kind == frames.LEASE or (kind == frames.OPEN and self._lease is None):
-            if self._lease is None:
+            self._call(body)
+        elif kind == frames.LEASE or (kind == frames.OPEN and self not in self._shared.sessions):
+            if self not in self._shared.sessions:
                 self._cleanup.enter_context(self._servicer.stream(self._context))
-            self._lease = self._body().decode(errors="replace") if kind == frames.LEASE else self._open(self._body())
+                self._shared.sessions.add(self)
+                self._cleanup.callback(self._shared.sessions.remove, self)
+            self._lease = body.decode(errors="replace") if kind == frames.LEASE else self._open(body)
         else:
             raise InvalidArgument(f"frame: one of kind {kind} cannot come here")
 
@@ -211,9 +198,9 @@ class Peer:
             self._own_context.callbacks.pop()()
 
     def _requests(self, message_class: type[Message]) -> Iterator[Message]:
-        while (kind := self._next()) == frames.MESSAGE:
+        while (kind := self._frames.next()) == frames.MESSAGE:
             try:
-                yield message_class.FromString(self._body())
+                yield message_class.FromString(self._frames.body())
             except DecodeError:
                 raise InvalidArgument(f"frame: not a {message_class.__name__}") from None
         if kind != frames.END:

@@ -121,6 +121,11 @@ class Controller(ControllerApi):
         if held := self._leases.get(lease):
             held.owner.settle()
 
+    def may_hang(self, lease: str) -> bool:
+        """Whether the lease's network runs a user's policy, which may never return."""
+        held = self._leases.get(lease)
+        return held is not None and held.owner.lock.may_hang
+
     def report_uplink(self, lease: str, feedback: UplinkFeedback) -> Disposition:
         held = self._leases.find(lease)
         return held.owner.report_uplink(held, feedback)

@@ -1,6 +1,7 @@
 """What the C library sends and counts, against a server that the test answers for."""
 
 import struct
+import time
 
 import pytest
 
@@ -127,14 +128,18 @@ def test_a_server_that_reads_nothing_never_blocks_the_caller(mock, open_handle):
         assert end.read_slot() == SlotReport(slot, ues)
 
 
-def test_it_takes_over_only_once_and_asks_again_when_fenced(mock, open_handle):
+def test_it_takes_over_only_once_and_stays_out_when_fenced(mock, open_handle):
     handle = open_handle(mock.path, take_over=1)
     end, took_over = admit(mock, handle)
     handle.submit(report(0)), handle.submit(report(1))
-    end.refuse("LEASE_FENCED: another writer has taken over")
+    end.refuse("NETWORK_DELETED: its network was deleted")
     assert [handle.take(slot)[0] for slot in (0, 1)] == ["refused", "unavailable"]
     wait_until(lambda: handle.connect(0) and mock.has_caller())
-    assert (took_over, admit(mock, handle)[1], handle.counts.connections, handle.problem) == (1, 0, 2, "")
+    end, took_over_again = admit(mock, handle)
+    assert (took_over, took_over_again, handle.counts.connections, handle.problem) == (1, 0, 2, "")
+    handle.submit(report(2)), end.refuse("LEASE_FENCED: another writer has taken over"), handle.take(2)
+    time.sleep(0.6)  # Past the pause between attempts.
+    assert (handle.connect(), handle.submit(report(3)), mock.has_caller()) == ("refused", "refused", False)
 
 
 def test_wrong_calls_name_their_cause(mock, open_handle):
