@@ -112,3 +112,13 @@ def stream_paced(client, name, slots):
                 answers_s.append(time.monotonic() - asked)
             feedback = [outcome(slot, grants)]
     return answers_s
+
+
+def test_changes_to_a_large_network_leave_no_copies_in_memory(server, client):
+    info = client.configure("lab", {"uplink": {}})
+    client.uplink("lab", stream=False).schedule(hetric.UeReports(range(4096), [5000] * 4096))
+    resident = []
+    for price in range(1, 13):
+        info = client.configure("lab", {"uplink": {"power_price": price}}, etag=info.etag)
+        resident.append(own_bytes(server.process.pid))
+    assert resident[-1] - resident[0] < 3 * server.metric("hetric_network_memory_bytes")

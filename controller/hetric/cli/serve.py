@@ -1,5 +1,6 @@
 """`hetric serve`."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -35,6 +36,7 @@ lazy from hetric.wire.addresses import TcpAddress, free_places, tcp_address
 lazy from hetric.wire.metrics_port import Guard
 
 _SWITCH_INTERVAL_S = 1e-4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Level(StrEnum):
@@ -98,6 +100,7 @@ def serve(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage, so collecting meanwhile would only slow the start.
     gc.disable()
+    _give_back_large_blocks()
 
     if not 0.01 <= checkpoint_s <= 86_400:
         raise InvalidArgument("--checkpoint-s: should be from 0.01 to 86400")
@@ -145,6 +148,13 @@ def serve(
         log(logging.INFO, "ready", listen=address, socket=local and local.path, metrics=metrics, state_dir=state_dir)
         checkpoints.repeat(checkpoint_s, stopped)
         log(logging.INFO, "stopping")
+
+
+def _give_back_large_blocks() -> None:
+    """glibc would raise both thresholds to the largest block seen, and each thread would then keep freed learners."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 4 * 2**20)
 
 
 def _share_interpreter(streams: int) -> None:
