@@ -131,8 +131,9 @@ class Catalog:
     ) -> Host:
         """`host` is the present one of that name."""
         network = self._build(saved)
-        snapshot = cache(network.snapshot)
-        if self._observer:
+        snapshot: Callable[[], Snapshot] = network.snapshot
+        if self._observer:  # It is told under the archive's lock, where no policy may run.
+            snapshot = cache(snapshot)
             snapshot()
         write = self.archive.prepare(snapshot, shelve)
         event = "network changed" if host else "network created"

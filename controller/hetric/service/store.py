@@ -134,11 +134,19 @@ class Store:
     def put(self, records: Iterable[tuple[str, bytes]]) -> None:
         """Save (name, record) pairs, all or nothing."""
         with self._writing():
-            self._db.executemany("INSERT OR REPLACE INTO networks VALUES (?, ?)", records)
+            for name, record in records:
+                self._insert("networks", (name,), record)
+
+    def _insert(self, table: str, keys: tuple[str, ...], record: bytes) -> None:
+        """The record is written in place. As a parameter it would be copied twice, and one copy kept."""
+        statement = f"INSERT OR REPLACE INTO {table} VALUES ({'?, ' * len(keys)}zeroblob(?))"
+        row = self._db.execute(statement, (*keys, len(record))).lastrowid
+        with self._db.blobopen(table, "record", row or 0) as blob:
+            blob.write(record)
 
     def shelve(self, name: str, etag: str, record: bytes) -> None:
         with self._writing():
-            self._db.execute("INSERT OR REPLACE INTO shelf VALUES (?, ?, ?)", (name, etag, record))
+            self._insert("shelf", (name, etag), record)
             newest = "SELECT rowid FROM shelf WHERE name = :name ORDER BY rowid DESC LIMIT :depth"
             values = {"name": name, "depth": _SHELF_DEPTH}
             self._db.execute(f"DELETE FROM shelf WHERE name = :name AND rowid NOT IN ({newest})", values)
