@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.recfunctions import repack_fields
 
 from hetric.core.errors import Conflict, InvalidArgument
 from hetric.core.pricing.config import PricingConfig
@@ -247,3 +248,35 @@ def test_any_readings_leave_a_sound_state(policy, readings):
         lease.send([StationReport(name, fraction, one, other, one, other)])
     Market(lease.market.config, 1).restore(lease.market.save())
     assert all(math.isfinite(value) for value in dataclasses.astuple(lease.market.stats()) if isinstance(value, float))
+
+
+def test_a_removed_station_comes_back_with_what_it_learned(policy):
+    market, lease = started(policy, 450)
+    renamed = Market(PricingConfig(**market.config.model_dump() | {"stations": [{"name": "A"}, {"name": "c"}]}), 3)
+    renamed.restore(market.save())
+    restarted = Market(renamed.config, 3)
+    restarted.restore(renamed.save())
+    back = Market(market.config, 3)
+    back.restore(restarted.save())
+    assert Lease(back).play(GAME, 200) == lease.play(GAME, 200)
+
+
+def test_a_station_that_returns_on_another_band_starts_afresh(policy):
+    market, _ = started(policy, 450)
+    without = Market(GAME.config(policy, "ac"), 3)
+    without.restore(market.save())
+    config = PricingConfig(**market.config.model_dump() | {"stations": [{"name": "b", "bandwidth_ratio": 3}]})
+    back, cold = Market(config, 3), Market(config, 3)
+    back.restore(without.save())
+    cold.followers.post(back.price.value)
+    assert np.array_equal(*(each.followers.utilities(np.array([0])) for each in (back, cold)))
+
+
+def test_state_is_matched_by_field_name_and_may_lack_a_field(policy):
+    market, lease = started(policy, 157)
+    saved, copy = market.save(), Market(market.config, 99)
+    seats, attendance = saved["seats"], saved["attendance"]
+    saved["seats"] = repack_fields(seats[list(reversed(seats.dtype.names))])
+    saved["attendance"] = repack_fields(attendance[["unlicensed_rate", "missed"]])
+    copy.restore(saved)
+    assert Lease(copy).play(GAME, 100) == lease.play(GAME, 100)

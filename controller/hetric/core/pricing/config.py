@@ -34,7 +34,7 @@ class PricingConfig(Model):
     stations: tuple[StationConfig, ...] = Field(
         default=(StationConfig(name="sbs-1"),), min_length=1, max_length=limits.MAX_STATIONS
     )
-    """Adding or removing one keeps what the others have learned."""
+    """Adding or removing one loses no learning: a station that comes back goes on where it left off."""
     epoch_slots: int | None = Field(default=None, ge=1, le=10**9)
     """Slots between the leader's decisions. Null is 100 for `hql` and `ihql`, and as few as needed for `forecast`."""
     manual_epochs: bool = False

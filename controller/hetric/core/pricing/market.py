@@ -37,6 +37,8 @@ class _Counts:
 
 
 _COUNTS = np.dtype([(field.name, "i8") for field in fields(_Counts)])
+_HEARD = np.dtype([("price", "f8"), ("off_grid_price", "f8")])
+"""What a station last heard. It differs from the market's only for one that has been out of the configuration."""
 
 
 class Market:
@@ -48,6 +50,7 @@ class Market:
         self.followers, self.leader = followers(config, seed), leader(config, seed)
         self._roster = Roster(config, followers.needs)
         self._writers: dict[str, Writer] = {}
+        self._departed: Arrays = {}
         self._dispositions = dict.fromkeys(Disposition, 0)
         self._counts = _Counts(leader_choice=len(config.prices) - 1)
         self._counts.leader_choice = self.leader.choose(self._epoch())
@@ -209,22 +212,33 @@ class Market:
             "epoch_prices": np.array(self._epoch_prices),
             "dispositions": np.array(list(self._dispositions.values()), np.int64),
         }
-        return State.of(self.followers.state(), self.leader.state(), self._roster.state(), State({}, own))
+        heard = np.array([(self.price.value, self.followers.prices[-1])] * len(self._roster.names), _HEARD)
+        parts = self.followers.state(), self.leader.state(), self._roster.state()
+        return State.of(*parts, State({"heard": heard}, own))
 
     def save(self) -> Arrays:
         """Copies of all that decides the next offer, the pin and the random state included. Leases are not kept."""
-        return save(self._state())
+        return save(self._state(), self._departed)
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Take back what `save` gave, under a configuration for which `keeps_learning` holds."""
         state = self._state()
-        load(state, arrays, self.config)
+        fresh, self._departed = load(state, arrays, self.config)
         self._counts = counts = _Counts(*state.shared["counts"][0].tolist())
         self._epoch_prices = state.shared["epoch_prices"].tolist()
         self._dispositions = dict(zip(Disposition, state.shared["dispositions"].tolist(), strict=True))
         self.price = Price(self._epoch_prices[counts.epoch % WINDOW], counts.epoch, bool(counts.pinned))
         self.followers.post(self.price.value)
-        self.followers.respond(np.flatnonzero(~np.isin(state.per_station["station_keys"], arrays["station_keys"])))
+        if "heard" in arrays:
+            heard = state.per_station["heard"]
+            self.followers.forget_off_grid(np.flatnonzero(heard["off_grid_price"] != self.followers.prices[-1]))
+            fresh = np.union1d(fresh, np.flatnonzero(heard["price"] != self.price.value))
+        self.followers.respond(fresh)
+
+    @property
+    def departed_bytes(self) -> int:
+        """What is kept for stations that have left the configuration, beyond `memory_bytes`."""
+        return sum(array.nbytes for array in self._departed.values())
 
     @staticmethod
     def memory_bytes(config: PricingConfig) -> int:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from hetric.core.errors import InvalidArgument
 from hetric.core.pricing.config import PolicyName, PricingConfig
-from hetric.core.pricing.forecast import ForecastFollowers
-from hetric.core.pricing.forecast_leader import ForecastLeader
+from hetric.core.pricing.forecast.followers import ForecastFollowers
+from hetric.core.pricing.forecast.leader import ForecastLeader
 from hetric.core.pricing.qlearning import HqlFollowers, IhqlFollowers, QLeader
 from hetric.core.pricing.reports import Price, PricingFeedback, StationReport, checked_price
 from hetric.core.pricing.roles import Followers, Leader

@@ -127,8 +127,8 @@ class HqlFollowers(Followers):
         self._values: Floats = self._tables["value"]
         self._actions = np.zeros((len(self.seats), len(self.fractions)), ACTION)
 
-    def _forget(self, column: int) -> None:
-        self._tables[:, column] = 0
+    def forget_off_grid(self, rows: Indices) -> None:
+        self._tables[rows, -1] = 0
 
     def learn(self, rows: Indices, values: Floats, price: float) -> None:
         column = self.column_of(price)

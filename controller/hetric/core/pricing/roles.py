@@ -44,10 +44,10 @@ class Followers(ABC):
         self.column = self.column_of(price)
         if self.prices[self.column] != price:
             self.prices[self.column] = price
-            self._forget(self.column)
+            self.forget_off_grid(np.arange(len(self.seats)))
 
     @abstractmethod
-    def _forget(self, column: int) -> None: ...
+    def forget_off_grid(self, rows: Indices) -> None: ...
 
     @abstractmethod
     def learn(self, rows: Indices, values: Floats, price: float) -> None:

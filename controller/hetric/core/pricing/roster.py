@@ -132,4 +132,4 @@ class Roster:
         return float(live["licensed_rate"].sum()), float(live["unlicensed_rate"].sum())
 
     def state(self) -> State:
-        return State({"station_keys": self._keys, "attendance": self._attendance}, {})
+        return State({"station_keys": self._keys, "station_ratios": self._ratios, "attendance": self._attendance}, {})

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hetric.core.jit import Record, inner, kernel
 from hetric.core.pricing.config import PricingConfig
 from hetric.core.pricing.draws import uniform
-from hetric.core.pricing.gauge import FIRST_STEPS, GAUGE, LEVEL, OUTLIER, observe, uncertainty, variance
+from hetric.core.pricing.forecast.gauge import FIRST_STEPS, GAUGE, LEVEL, OUTLIER, observe, uncertainty, variance
 from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
 from hetric.core.pricing.reports import LICENSED_SNR_DB, UNLICENSED_SINR_DB
 from hetric.core.pricing.roles import Followers
@@ -261,9 +261,9 @@ class ForecastFollowers(Followers):
         self.seats["sinr"]["run_db"] = FIRST_GUESS_DB
         self._tables = Tables(self.seats, self._levels, self._rates, self.fractions, self.prices)
 
-    def _forget(self, column: int) -> None:
-        self._levels[:, column] = 0
-        self.seats["column"] = self.seats["measured_column"] = 0
+    def forget_off_grid(self, rows: Indices) -> None:
+        self._levels[rows, -1] = 0
+        self.seats["column"][rows] = self.seats["measured_column"][rows] = 0
 
     def learn(self, rows: Indices, values: Floats, price: float) -> None:
         # Under an earlier price, some rivals had moved on already, so the SINR belongs to neither price.
