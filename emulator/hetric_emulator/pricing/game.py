@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 
 from hetric.core.jit import kernel
-from hetric.core.pricing.rates import Floats, Indices, band_rate
+from hetric.core.pricing.rates import Floats, Indices
+from hetric_emulator.pricing.curves import SHANNON, RateCurve
+from hetric_emulator.pricing.wifi import Air
 
 
 @kernel
@@ -37,7 +39,7 @@ def _rayleigh_rates(signal: Floats, interference: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Game:
-    """Powers are over the unlicensed band's noise. Under Rayleigh fading the gains are means, and so are the rates."""
+    """Powers are over the unlicensed band's noise. Under Rayleigh fading or beside Wi-Fi, rates are means."""
 
     prices: Floats
     fractions: Floats
@@ -47,6 +49,9 @@ class Game:
     unlicensed_snr: Floats
     """[j, i]: station j's full power times its gain to station i's user."""
     rayleigh: bool = False
+    licensed_curve: RateCurve = SHANNON
+    unlicensed_curve: RateCurve = SHANNON
+    wifi: tuple[Air, ...] = ()
 
     def __len__(self) -> int:
         return len(self.licensed_snr)
@@ -58,7 +63,12 @@ class Game:
             bandwidth_ratio=self.bandwidth_ratio[stations],
             licensed_snr=self.licensed_snr[stations],
             unlicensed_snr=self.unlicensed_snr[np.ix_(stations, stations)],
+            wifi=tuple(air.among(stations) for air in self.wifi),
         )
+
+    @cached_property
+    def airs(self) -> tuple[Air, ...]:
+        return self.wifi or (Air(1.0, np.ones(len(self)), np.ones(len(self))),)
 
     @cached_property
     def cross_snr(self) -> Floats:
@@ -69,17 +79,28 @@ class Game:
     def licensed_rates(self) -> Floats:
         """[station, fraction]"""
         ratio, snr = self.bandwidth_ratio[:, None], self.licensed_snr[:, None]
+        signal = self.fractions * snr / ratio
+        rates: Floats = ratio * self._mean_rates(self.licensed_curve, signal, np.zeros(0), np.zeros((0, len(self))))
+        return rates
+
+    def _mean_rates(self, curve: RateCurve, signal: Floats, shares: Floats, cross: Floats) -> Floats:
+        """For `signal` [user, fraction] and `shares` of the sources in `cross` [source, user], both over noise."""
         if self.rayleigh:
-            return ratio * _rayleigh_rates(self.fractions * snr / ratio, np.zeros((0, len(self))))
-        return band_rate(self.fractions, snr, ratio)
+            return curve.efficiency * _rayleigh_rates(signal / 10 ** (curve.gap_db / 10), shares[:, None] * cross)
+        return curve.bits_per_hz(signal / (1 + np.einsum("j,ji->i", shares, cross))[:, None])
+
+    @cached_property
+    def _unlicensed_links(self) -> list[tuple[Air, Floats, Floats]]:
+        signal = np.outer(self.unlicensed_snr.diagonal(), 1 - self.fractions)
+        return [(air, signal / air.noise[:, None], self.cross_snr / air.noise) for air in self.airs if air.share]
 
     def unlicensed_rates(self, choices: Indices) -> Floats:
         """[station, fraction]: what each would get while the others keep to `choices`, their places on the grid."""
-        shares, direct = 1 - self.fractions[choices], self.unlicensed_snr.diagonal()
-        if self.rayleigh:
-            return _rayleigh_rates(np.outer(direct, 1 - self.fractions), shares[:, None] * self.cross_snr)
-        sinr = direct / (1 + np.einsum("j,ji->i", shares, self.cross_snr))
-        return band_rate(1 - self.fractions, sinr[:, None], 1.0)
+        shares, rates = 1 - self.fractions[choices], np.zeros((len(self), len(self.fractions)))
+        for air, signal, cross in self._unlicensed_links:
+            mean = self._mean_rates(self.unlicensed_curve, signal, shares * air.sending, cross)
+            rates += air.share * air.sending[:, None] * mean
+        return rates
 
     def utilities(self, price: float, choices: Indices) -> Floats:
         """[station, fraction], as for `unlicensed_rates`."""

@@ -19,6 +19,7 @@ from hetric_emulator.pricing.result import PricingResult
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.pricing.solver import revenue_bracket
 from hetric_emulator.pricing.stations import measure
+from hetric_emulator.pricing.wifi import draw_airs
 
 PROGRESS_SLOTS = 100
 
@@ -40,18 +41,19 @@ def play(
     everyone, rng = scenario.config().names, np.random.default_rng([scenario.seed, 1])
     price, revenue, gain, low, high = np.empty((5, scenario.slots))
     starts, began_s = [], time.monotonic()
-    for start, stop, rows, game in scenario.phases():
+    for start, stop, rows, game, wifi in scenario.phases():
         starts.append(start)
         low[start:stop], high[start:stop] = revenue_bracket(game)
         names = [everyone[row] for row in rows]
         judge = lru_cache(maxsize=256)(partial(_judge, game))
+        airs = draw_airs(wifi, stop - start, np.random.default_rng([scenario.seed, 2, start]))
         for slot in range(start, stop):
             fractions = tuple(map(offer.licensed_fraction.__getitem__, names))
             price[slot] = offer.price.value
             revenue[slot], gain[slot] = judge(offer.price.value, fractions)
             if paced:
                 time.sleep(max(began_s + (slot + 1) * scenario.radio.slot_ms / 1000 - time.monotonic(), 0))
-            offer = report(measure(game, scenario.radio, names, np.array(fractions), rng))
+            offer = report(measure(game, scenario.radio, names, np.array(fractions), rng, airs[slot - start]))
             if progress and (paced or (slot + 1) % PROGRESS_SLOTS == 0 or slot + 1 == scenario.slots):
                 progress(slot + 1)
     played = dict(zip(names, fractions, strict=True))

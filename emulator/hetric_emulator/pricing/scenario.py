@@ -11,8 +11,10 @@ from hetric.core.config import NetworkConfig
 from hetric.core.pricing.config import PricingConfig, StationConfig
 from hetric.core.pricing.rates import Indices, linear
 from hetric.core.schema import Model, Name, parse
+from hetric_emulator.pricing.curves import SHANNON, RateCurve
 from hetric_emulator.pricing.game import Game
 from hetric_emulator.pricing.generate import Layout, random_layout
+from hetric_emulator.pricing.wifi import MAX_NEIGHBOURS, WifiNeighbour, airs
 
 MAX_SLOTS = 10_000_000
 MAX_CHANGES = 1000
@@ -26,8 +28,14 @@ class _Gains(Model):
     """From each station to its own user, as a ratio of powers."""
     unlicensed_gain: tuple[Gains, ...] | None = Field(default=None, max_length=limits.MAX_STATIONS)
     """Row j, column i: from station j to station i's user."""
+    wifi: tuple[WifiNeighbour, ...] | None = Field(default=None, max_length=MAX_NEIGHBOURS)
+    """The Wi-Fi networks on the unlicensed band. In a change, they take the place of those before."""
 
-    def check_size(self, where: str, count: int) -> None:
+    def check(self, where: str, names: set[str]) -> None:
+        count = len(names)
+        for index, neighbour in enumerate(self.wifi or ()):
+            if unknown := set(neighbour.stations or ()) - names:
+                raise ValueError(f"{where}.wifi.{index}.stations: unknown station {min(unknown)!r}")
         if self.licensed_gain is not None and len(self.licensed_gain) != count:
             raise ValueError(f"{where}.licensed_gain needs an entry for each of the {count} stations")
         if self.unlicensed_gain is not None and {len(self.unlicensed_gain), *map(len, self.unlicensed_gain)} != {count}:
@@ -58,6 +66,25 @@ class StationRadio(_Gains):
     """Readings are rounded to a multiple of this."""
     slot_ms: float = Field(default=20, ge=0.01, le=60_000)
     """For paced runs."""
+    rates: RateCurve | None = None
+    """What a link carries. With null, stations work out Shannon's rate from their readings, errors included."""
+    unlicensed_rates: RateCurve | None = None
+    """Where the unlicensed band's curve differs from `rates`."""
+    rate_noise: float = Field(default=0, ge=0, le=0.5)
+    """Standard deviation of each reported rate, as a share of it."""
+    reports: Literal["both", "rates", "readings"] = "both"
+    """Whether stations report their rates, their SNR and SINR readings, or both."""
+
+    @property
+    def curves(self) -> tuple[RateCurve, RateCurve]:
+        """The licensed band's, then the unlicensed one's."""
+        return self.rates or SHANNON, self.unlicensed_rates or self.rates or SHANNON
+
+    @model_validator(mode="after")
+    def _can_be_solved(self) -> Self:
+        if self.fading != "none" and not all(curve.is_smooth for curve in self.curves):
+            raise ValueError("under fading the solver has no mean for rates with max_bits_per_hz or steps")
+        return self
 
 
 class PricingChange(_Gains):
@@ -78,6 +105,7 @@ class Phase(NamedTuple):
     stop: int
     rows: Indices
     game: Game
+    wifi: tuple[WifiNeighbour, ...]
 
 
 class PricingScenario(Model):
@@ -103,11 +131,11 @@ class PricingScenario(Model):
         if self.radio.random_stations and self.pricing.stations != PricingConfig().stations:
             raise ValueError("give radio.random_stations or pricing.stations, not both")
         names = set(self._names())
-        self.radio.check_size("radio", len(names))
+        self.radio.check("radio", names)
         if isinstance(self.radio.power_dbm, tuple) and len(self.radio.power_dbm) != len(names):
             raise ValueError(f"radio.power_dbm needs one number, or one for each of the {len(names)} stations")
         for index, change in enumerate(self.changes):
-            change.check_size(f"changes.{index}", len(names))
+            change.check(f"changes.{index}", names)
             if index and change.slot <= self.changes[index - 1].slot:
                 raise ValueError(f"changes.{index}.slot is not after that of the change before")
             if unknown := set(change.stations_off or ()) - names:
@@ -150,11 +178,12 @@ class PricingScenario(Model):
         names, ratios = config.names, np.array([station.bandwidth_ratio for station in config.stations], np.float64)
         given = self.radio.power_dbm
         power = linear((layout.power_dbm if given is None else np.full(len(names), given)) - self.radio.noise_dbm)
-        rows, start = np.arange(len(names)), 0
+        rows, start, wifi = np.arange(len(names)), 0, self.radio.wifi or ()
+        grids, rayleigh = (np.array(config.prices), np.array(config.fractions)), self.radio.fading != "none"
         for number, change in enumerate([*(each for each in self.changes if each.slot < self.slots), None], 1):
             snrs = power * layout.licensed_gain, power[:, None] * layout.unlicensed_gain
-            game = Game(np.array(config.prices), np.array(config.fractions), ratios, *snrs, self.radio.fading != "none")
-            yield Phase(start, change.slot if change else self.slots, rows, game.among(rows))
+            game = Game(*grids, ratios, *snrs, rayleigh, *self.radio.curves, airs(wifi, names))
+            yield Phase(start, change.slot if change else self.slots, rows, game.among(rows), wifi)
             if change is None:
                 return
             if change.redraw:
@@ -165,4 +194,6 @@ class PricingScenario(Model):
                 layout = fresh
             if change.stations_off is not None:
                 rows = np.flatnonzero(~np.isin(names, change.stations_off))
+            if change.wifi is not None:
+                wifi = change.wifi
             layout, start = change.over(layout), change.slot

@@ -3,6 +3,7 @@
 A station's best response falls as its rivals' fractions rise. So if all play lies between `low` and `high`, every best
 response lies between the smallest one to `high` and the largest one to `low`. Repeating that leaves a box that holds
 every equilibrium, mixed ones too, and revenue rises with each fraction, so the box's corners bracket it.
+Where the unlicensed rate has a ceiling or steps that reasoning fails, and `responses` searches instead.
 """
 
 from collections.abc import Iterator
@@ -13,8 +14,8 @@ import numpy as np
 
 from hetric.core.pricing.rates import Floats, Indices
 from hetric_emulator.pricing.game import Game, chosen
+from hetric_emulator.pricing.responses import TIE, respond_in_turn
 
-TIE = 1e-12
 MAX_LISTED = 64
 """Equilibria listed for one price. Their number can double with every pair of close neighbours."""
 SEARCH_WORK = 40_000
@@ -43,7 +44,8 @@ class PriceOutcome:
     mixed_equilibria: list[Equilibrium]
     """Looked for with two stations only."""
     all_pure_listed: bool
-    """False if the search met its limit. The bracket holds all the same."""
+    """False if the search met its limit, and the bracket holds all the same. Also False where the unlicensed rate has a
+    ceiling or steps, and the bracket then spans the equilibria that were found."""
 
 
 @dataclass(frozen=True)
@@ -130,8 +132,13 @@ def _mixed_equilibria(game: Game, price: float, box: Box) -> Iterator[Equilibriu
 
 def solve_price(game: Game, price: float) -> PriceOutcome:
     """The followers' game at one price, which need not be on the grid."""
-    box = _box(game, price)
-    found, complete = _pure_choices(game, price, box)
+    if game.unlicensed_curve.is_smooth:
+        box = _box(game, price)
+        found, complete = _pure_choices(game, price, box)
+        extremes, mixed = list(box), list(_mixed_equilibria(game, price, box))
+    else:
+        found, wandering = respond_in_turn(game, price)
+        extremes, mixed, complete = found or wandering, [], False
     pure = [
         Equilibrium(
             price,
@@ -141,12 +148,14 @@ def solve_price(game: Game, price: float) -> PriceOutcome:
         )
         for choices in found
     ]
-    bracket = game.revenue(price, box[0]), game.revenue(price, box[1])
-    return PriceOutcome(price, bracket, pure, list(_mixed_equilibria(game, price, box)), complete)
+    revenues = [game.revenue(price, choices) for choices in extremes]
+    return PriceOutcome(price, (min(revenues), max(revenues)), pure, mixed, complete)
 
 
 def revenue_bracket(game: Game) -> tuple[float, float]:
-    """Bounds on the Stackelberg revenue, without listing any equilibrium."""
+    """Bounds on the Stackelberg revenue, where possible without listing any equilibrium."""
+    if not game.unlicensed_curve.is_smooth:
+        return solve(game).revenue_bracket
     low, high = np.max([[game.revenue(price, corner) for corner in _box(game, price)] for price in game.prices], axis=0)
     return float(low), float(high)
 

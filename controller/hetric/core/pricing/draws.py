@@ -14,13 +14,18 @@ def first_state(seed: int, name: str) -> int:
 
 
 @inner
-def uniform(player: Record) -> float:
-    """Advance `player.random` by Steele, Lea and Flood's SplitMix64, and give a number in [0, 1)."""
-    player.random += np.uint64(0x9E3779B97F4A7C15)
-    bits = player.random
+def scrambled(bits: np.uint64) -> np.uint64:
+    """The mixing step of Steele, Lea and Flood's SplitMix64."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inner
+def uniform(player: Record) -> float:
+    """Advance `player.random`, and give a number in [0, 1)."""
+    player.random += np.uint64(0x9E3779B97F4A7C15)
+    return float(scrambled(player.random) >> np.uint64(11)) / 2.0**53
 
 
 @kernel

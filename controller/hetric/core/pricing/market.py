@@ -45,7 +45,7 @@ class Market:
     """Not thread safe. While `frozen`, stations are served and epochs pass, but nobody learns."""
 
     def __init__(self, config: PricingConfig, seed: int) -> None:
-        self.config, self.frozen = config, False
+        self.config = config
         followers, leader = POLICIES[config.policy]
         self.followers, self.leader = followers(config, seed), leader(config, seed)
         self._roster = Roster(config, followers.needs)
@@ -60,6 +60,14 @@ class Market:
         self.followers.respond(self._roster.everyone)
 
     @property
+    def frozen(self) -> bool:
+        return self.followers.frozen
+
+    @frozen.setter
+    def frozen(self, frozen: bool) -> None:
+        self.followers.frozen = frozen
+
+    @property
     def updates(self) -> int:
         return self._counts.updates
 
@@ -67,6 +75,13 @@ class Market:
         """Start a lease on these stations, or on all, and say what to play first."""
         self._writers[writer] = Writer(self._roster, tuple(stations) or self._roster.names)
         return self._offer(self._writers[writer])
+
+    def follow(self, old: Market, writer: str) -> Offer:
+        """For a lease begun here that outlasts `old`: remember which slots it has reported."""
+        lease = self._writers[writer]
+        if writer in old._writers:
+            lease.follow(old._writers[writer])
+        return self._offer(lease)
 
     def end(self, writer: str) -> None:
         """End a lease. Its stations keep what they have learned, and count as silent once they have missed enough."""
@@ -131,9 +146,8 @@ class Market:
         held_slots = 0 if counts.pinned else counts.held_slots
         # Before any report, a station has nothing to tell the leader but its first guess.
         live = self._roster.live if counts.updates else lambda: self._roster.everyone[:0]
-        return Epoch(
-            counts.leader_choice, counts.epoch_slots, held_slots, live, self.followers.traffic, self.followers.unrest
-        )
+        told = self.followers.traffic, self.followers.unrest, self.followers.outlook
+        return Epoch(counts.leader_choice, counts.epoch_slots, held_slots, live, *told)
 
     def _end_epoch(self) -> None:
         if self.price.pinned:
@@ -243,8 +257,8 @@ class Market:
     @staticmethod
     def memory_bytes(config: PricingConfig) -> int:
         prices, fractions = len(config.prices) + 1, len(config.fractions)
-        cells = POLICIES[config.policy][0].bytes_per_cell * prices * fractions
-        return len(config.stations) * (cells + 32 * (prices + fractions) + 1024)
+        tables = POLICIES[config.policy][0].table_bytes(config)
+        return len(config.stations) * (tables + 32 * (prices + fractions) + 1024)
 
     @staticmethod
     def keeps_learning(old: PricingConfig, new: PricingConfig) -> bool:

@@ -32,6 +32,7 @@ class Follower:
             raise InvalidArgument(f"station: {station!r} is not in the configuration")
         self._config = config.model_copy(update={"stations": own})
         self._followers = POLICIES[config.policy][0](self._config, seed)
+        self._followers.take_places(np.array([config.names.index(station)]), len(config.stations))
         self._roster = Roster(self._config, self._followers.needs)
         self._epoch = np.zeros(1, np.uint64)
         self._price: float | None = None

@@ -9,7 +9,7 @@ from hetric.core.jit import Record, inner, kernel
 from hetric.core.pricing.config import PricingConfig
 from hetric.core.pricing.draws import boltzmann, draw, first_state
 from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
-from hetric.core.pricing.reports import FRACTION, LICENSED_RATE, LICENSED_SNR_DB, UNLICENSED_RATE, UNLICENSED_SINR_DB
+from hetric.core.pricing.reports import RATES, READINGS, FRACTION, LICENSED_RATE, LICENSED_SNR_DB, UNLICENSED_RATE, UNLICENSED_SINR_DB
 from hetric.core.pricing.roles import Epoch, Followers, Leader
 from hetric.core.pricing.state import State
 
@@ -114,9 +114,8 @@ def _entropy_bits(policies: Floats) -> float:
 class HqlFollowers(Followers):
     """Each learns from the rates of the one fraction that it played. Unlike the paper's, it has a table per price."""
 
-    needs = (LICENSED_RATE, UNLICENSED_RATE)
+    needs = (RATES,)
     seat = SEAT
-    bytes_per_cell = ENTRY.itemsize
     first_temperature = 0.1
 
     def __init__(self, config: PricingConfig, seed: int) -> None:
@@ -126,6 +125,10 @@ class HqlFollowers(Followers):
         self._tables = np.zeros((len(self.seats), len(self.prices), len(self.fractions)), ENTRY)
         self._values: Floats = self._tables["value"]
         self._actions = np.zeros((len(self.seats), len(self.fractions)), ACTION)
+
+    @staticmethod
+    def table_bytes(config: PricingConfig) -> int:
+        return ENTRY.itemsize * (len(config.prices) + 1) * len(config.fractions)
 
     def forget_off_grid(self, rows: Indices) -> None:
         self._tables[rows, -1] = 0
@@ -171,7 +174,7 @@ class HqlFollowers(Followers):
 class IhqlFollowers(HqlFollowers):
     """Each rates every fraction in every slot, from its licensed SNR and unlicensed SINR."""
 
-    needs = (LICENSED_SNR_DB, UNLICENSED_SINR_DB)
+    needs = (READINGS,)
     first_temperature = 0.01
 
     def _learn(self, tables: NDArray[Any], rows: Indices, values: Floats, price: float, late: bool) -> None:

@@ -42,6 +42,8 @@ class StationReport(NamedTuple):
 
 COLUMNS = StationReport._fields[1:]
 FRACTION, LICENSED_RATE, UNLICENSED_RATE, LICENSED_SNR_DB, UNLICENSED_SINR_DB = range(len(COLUMNS))
+RATES, READINGS = LICENSED_RATE, LICENSED_SNR_DB
+"""A pair of columns, by its first."""
 ABSENT = -sys.float_info.max
 """Stands for a field that was left out. NaN cannot: a reading of NaN is ignored, but leaving it out is refused."""
 

@@ -13,18 +13,27 @@ from hetric.core.pricing.rates import Floats, Indices
 from hetric.core.pricing.state import State
 
 
+class Outlook(NamedTuple):
+    """Forecasts that rest on probes or on averages over bursts get better with time."""
+
+    age: float
+    """Slots since the last large change."""
+    ready_age: float
+    """Before this age they mean nothing."""
+    stay_slots: int
+    """How long they take to answer a price."""
+
+
 class Followers(ABC):
     """The followers of a configuration's stations, one to a row so that one kernel call serves them all.
 
     No row reads another. Tables have a column for each price on the grid, and a last one for a price off it.
     """
 
-    needs: ClassVar[tuple[int, int]]
-    """The two columns of a report that it learns from."""
+    needs: ClassVar[tuple[int, ...]]
+    """The pairs of columns that it can learn from. A report must have one of them."""
     seat: ClassVar[np.dtype[np.void]]
     """A follower's scalars, with `choice` and `random` among them."""
-    bytes_per_cell: ClassVar[int]
-    """For each station, price and fraction."""
 
     def __init__(self, config: PricingConfig, seed: int) -> None:
         self.fractions = np.array(config.fractions)
@@ -33,8 +42,16 @@ class Followers(ABC):
         self.seats: NDArray[Any] = np.zeros(len(config.stations), self.seat)
         self.seats["random"] = [first_state(seed, f"station/{name}") for name in config.names]
         self.choices: Indices = self.seats["choice"]
-        self.column = 0
+        self.column, self.frozen = 0, False
         self._columns = {price: column for column, price in enumerate(config.prices)}
+
+    @staticmethod
+    @abstractmethod
+    def table_bytes(config: PricingConfig) -> int:
+        """The size of one follower's largest tables."""
+
+    def take_places(self, places: Indices, stations: int) -> None:  # noqa: B027
+        """Hear where each row stands among all the network's stations, for a policy whose followers take turns."""
 
     def column_of(self, price: float) -> int:
         return self._columns.get(price, len(self._columns))
@@ -72,6 +89,10 @@ class Followers(ABC):
         """The share of licensed traffic that would move in the next slot, if the policy can tell."""
         return 1.0
 
+    def outlook(self, rows: Indices) -> Outlook | None:
+        """None, unless the followers' forecasts need time."""
+        return None
+
     def entropy_bits(self, rows: Indices) -> float:
         return 0.0
 
@@ -90,7 +111,8 @@ class Epoch(NamedTuple):
     live: Callable[[], Indices]
     traffic: Callable[[Indices, Indices], Floats]
     unrest: Callable[[Indices], float]
-    """With `traffic`, what the followers send it: see `Followers`."""
+    outlook: Callable[[Indices], Outlook | None]
+    """With `traffic` and `unrest`, what the followers send it: see `Followers`."""
 
 
 class Leader(ABC):

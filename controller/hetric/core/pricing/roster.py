@@ -12,12 +12,9 @@ from hetric.core.limits import MAX_NAME_CHARS
 from hetric.core.pricing.config import PricingConfig
 from hetric.core.pricing.draws import first_state
 from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
-from hetric.core.pricing.reports import ABSENT, COLUMNS, FRACTION, LICENSED_RATE, LICENSED_SNR_DB, PricingFeedback
+from hetric.core.pricing.reports import ABSENT, COLUMNS, FRACTION, RATES, READINGS, PricingFeedback
+from hetric.core.pricing.screening import has_rates, screen
 from hetric.core.pricing.state import State
-
-POSSIBLE_DB = 150.0
-POSSIBLE_BITS_PER_HZ = 50.0
-"""What an SNR of 150 dB carries. No radio measures more."""
 
 ATTENDANCE = np.dtype([("missed", "i8"), ("heard", "i8"), ("licensed_rate", "f8"), ("unlicensed_rate", "f8")])
 """`heard` is 0, ON_TIME or BEHIND for the open slot."""
@@ -26,29 +23,12 @@ OPEN = 0
 
 
 @kernel
-def _screen(values: Floats, rows: Indices, ratios: Floats, first: int, second: int, possible: NDArray[np.bool_]) -> int:
-    """Mark the reports whose readings are possible, and count them. Gives -1 - index of a report to be refused."""
-    count = 0
+def _note_rates(attendance: NDArray[Any], ratios: Floats, rows: Indices, values: Floats) -> None:
     for at, row in enumerate(rows):
-        licensed, unlicensed = values[at, first], values[at, second]
-        if not 0.0 <= values[at, FRACTION] <= 1.0 or licensed == ABSENT or unlicensed == ABSENT:
-            return -1 - at
-        if first == LICENSED_SNR_DB:
-            possible[at] = abs(licensed) <= POSSIBLE_DB and abs(unlicensed) <= POSSIBLE_DB
-        else:
-            most = POSSIBLE_BITS_PER_HZ
-            possible[at] = 0.0 <= licensed <= most * ratios[row] and 0.0 <= unlicensed <= most
-        count += possible[at]
-    return count
-
-
-@kernel
-def _note_rates(attendance: NDArray[Any], ratios: Floats, rows: Indices, values: Floats, first: int) -> None:
-    for at, row in enumerate(rows):
-        licensed, unlicensed = values[at, first], values[at, first + 1]
-        if first != LICENSED_RATE:
-            licensed = band_rate(values[at, FRACTION], linear(licensed), ratios[row])
-            unlicensed = band_rate(1.0 - values[at, FRACTION], linear(unlicensed), 1.0)
+        licensed, unlicensed = values[at, RATES], values[at, RATES + 1]
+        if not has_rates(values[at], ratios[row]):
+            licensed = band_rate(values[at, FRACTION], linear(values[at, READINGS]), ratios[row])
+            unlicensed = band_rate(1.0 - values[at, FRACTION], linear(values[at, READINGS + 1]), 1.0)
         attendance[row].licensed_rate, attendance[row].unlicensed_rate = licensed, unlicensed
 
 
@@ -80,7 +60,7 @@ def _attend(attendance: NDArray[Any], rows: Indices, heard: int, silent_slots: i
 
 
 class Roster:
-    def __init__(self, config: PricingConfig, needs: tuple[int, int]) -> None:
+    def __init__(self, config: PricingConfig, needs: tuple[int, ...]) -> None:
         self.names = config.names
         self.everyone: Indices = np.arange(len(self.names))
         self._rows = {name: row for row, name in enumerate(self.names)}
@@ -104,7 +84,7 @@ class Roster:
 
     def screen(self, rows: Indices, feedback: PricingFeedback) -> tuple[Indices, Floats]:
         """The reports that are fit to learn from. One that is malformed refuses them all."""
-        count = _screen(feedback.values, rows, self._ratios, *self._needs, self._possible)
+        count = screen(feedback.values, rows, self._ratios, self._needs[0], self._needs[-1], self._possible)
         if count == len(rows):
             return rows, feedback.values
         if count >= 0:
@@ -114,13 +94,13 @@ class Roster:
         if not 0 <= values[FRACTION] <= 1:
             problem = f"licensed_fraction is {values[FRACTION]:g}, not between 0 and 1"
         else:
-            missing = " and ".join(COLUMNS[column] for column in self._needs if values[column] == ABSENT)
-            problem = f"policy {self._policy} needs {missing}"
+            missing = ([COLUMNS[each] for each in (pair, pair + 1) if values[each] == ABSENT] for pair in self._needs)
+            problem = f"policy {self._policy} needs {', or '.join(map(' and '.join, missing))}"
         raise InvalidArgument(f"pricing.reports: station {station!r}: {problem}")
 
     def attend(self, rows: Indices, values: Floats, on_time: bool) -> int:
         """Count screened reports toward the open slot, as `_attend` says."""
-        _note_rates(self._attendance, self._ratios, rows, values, self._needs[0])
+        _note_rates(self._attendance, self._ratios, rows, values)
         return _attend(self._attendance, rows, ON_TIME if on_time else BEHIND, self._silent_slots)
 
     def live(self) -> Indices:

@@ -22,6 +22,9 @@ class Writer:
         self._content: object = None
         self._offer: Offer | None = None
 
+    def follow(self, old: Writer) -> None:
+        self.slot, self._reported, self._content, self._offer = old.slot, old._reported, old._content, old._offer
+
     def rows_of(self, stations: tuple[str, ...]) -> Indices:
         if stations != self._last_listed[0]:
             rows = self._roster.rows_of(stations, "pricing.reports")

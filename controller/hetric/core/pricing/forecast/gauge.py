@@ -79,7 +79,7 @@ def _has_shifted(gauge: Record, score: float) -> bool:
 
 
 @inner
-def _restart_run(gauge: Record) -> None:
+def restart_run(gauge: Record) -> None:
     gauge.run = gauge.rise = gauge.fall = gauge.slow_rise = gauge.slow_fall = 0.0
 
 
@@ -89,7 +89,7 @@ def observe(gauge: Record, level: Record, reading_db: float) -> tuple[float, flo
     _watch_noise(gauge, reading_db)
     deviation = math.sqrt(variance(gauge))
     if gauge.stay == 1 and abs(reading_db - gauge.run_db) > OUTLIER * deviation:
-        _restart_run(gauge)
+        restart_run(gauge)
     shift_db = 0.0
     gauge.pending_db *= 0.4 if abs(gauge.pending_db) > 0.05 else 0.0
     if level.count > 0 and level.doubt > 0:
@@ -100,7 +100,7 @@ def observe(gauge: Record, level: Record, reading_db: float) -> tuple[float, flo
             if max(gauge.run, gauge.stay - 2) >= STEADY_READINGS or (abs(score) - OUTLIER) * deviation > LARGE_DB:
                 shift_db = gauge.pending_db = reading_db - level.mean_db
             level.count = 0.0
-            _restart_run(gauge)
+            restart_run(gauge)
         elif abs(score) > OUTLIER:
             gauge.pending_db = reading_db - level.mean_db
             return 0.0, 0.0

@@ -7,7 +7,7 @@ forecast replaces its ceiling with a measurement and lowers those below it, unti
 import numpy as np
 
 from hetric.core.pricing.rates import Floats, Indices
-from hetric.core.pricing.roles import Epoch, Leader
+from hetric.core.pricing.roles import Epoch, Leader, Outlook
 
 CALM = 0.002
 """Followers have settled when less than this share of licensed traffic is about to move, for each slot of waiting."""
@@ -23,6 +23,9 @@ LOYALTY = 0.002
 """A price that has stood for long gives way only to one that promises this share more."""
 CROWD_LOYALTY = 0.006
 """The same among hundreds of stations, where revenue is flat near its peak and every move unsettles someone."""
+YOUNG_SLOTS = 124
+"""After this age a price stands for half the age, and gives way less readily."""
+YOUNG_LOYALTY, OLD_LOYALTY = 0.004, 0.012
 
 
 class ForecastLeader(Leader):
@@ -51,6 +54,8 @@ class ForecastLeader(Leader):
 
     def choose(self, epoch: Epoch) -> int:
         last, held_slots, rows = epoch.choice, epoch.held_slots, epoch.live()
+        if outlook := epoch.outlook(rows):
+            return self._choose_patiently(epoch, rows, outlook)
         revenue = self._revenue(epoch, rows)
         if held_slots > STANDING_SLOTS and revenue[last:].max() > (1 + UPHEAVAL) * revenue[last]:
             return len(self.prices) - 1  # One slot at the top price puts a ceiling on all the others again.
@@ -59,3 +64,12 @@ class ForecastLeader(Leader):
         )
         best = int(revenue.argmax())
         return best if revenue[best] > (1 + loyalty) * revenue[last] else last
+
+    def _choose_patiently(self, epoch: Epoch, rows: Indices, outlook: Outlook) -> int:
+        young, last = outlook.age < YOUNG_SLOTS, epoch.choice
+        wait_slots = outlook.stay_slots if young else outlook.age / 2
+        if outlook.age < outlook.ready_age or 0 < epoch.held_slots < wait_slots:
+            return last
+        revenue = self._revenue(epoch, rows)
+        best = int(revenue.argmax())
+        return best if revenue[best] > (1 + (YOUNG_LOYALTY if young else OLD_LOYALTY)) * revenue[last] else last

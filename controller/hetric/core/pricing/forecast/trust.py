@@ -1,0 +1,117 @@
+"""Whether a follower goes by its readings and Shannon's formula, or by the rates that it achieves.
+
+The formula rates every fraction at once, so it is kept for as long as the reported rates bear it out.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetric.core.jit import Record, in_place, inner
+from hetric.core.pricing.forecast.charts import POINTS, SINR, plot
+from hetric.core.pricing.forecast.readings import JUST_CHARTED, Tables
+from hetric.core.pricing.forecast.survey import REPEATS, Surveys
+from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
+from hetric.core.pricing.reports import FRACTION, LICENSED_RATE, LICENSED_SNR_DB
+from hetric.core.pricing.screening import has_rates, has_readings
+
+ERROR = np.dtype([("mean_db", "f8"), ("square", "f8")])
+"""Of a band's reported rate over the formula's."""
+TRUST = np.dtype(
+    [(name, "f8") for name in ("samples", "lacking", "reports", "snr_db", "strays")] + [("licensed", ERROR), ("unlicensed", ERROR)]
+)
+"""`lacking` counts the reports in a row without what the follower goes by."""
+
+TOLERANCE_DB = 0.06
+MEMORY = 128.0
+FIRST_SAMPLES = 3
+LACKING_REPORTS = 8
+ALWAYS_CARRIES = 2.0
+"""Above this SINR any radio with traffic carries some."""
+STRAYS = 2.5
+"""A fading count of points that did not fit the charts. Past this, readings do not fix the rates."""
+
+
+@inner
+def _disagrees(error: Record, rate: float, expected: float, width: float, samples: float) -> bool:
+    ratio = (rate + 0.1 * width) / (expected + 0.1 * width)
+    error_db = 8.686 * (ratio - 1.0) / (ratio + 1.0)  # 10 log10(ratio) near 1, and bounded far from it
+    error.mean_db += (error_db - error.mean_db) / samples
+    error.square += (error_db**2 - error.square) / samples
+    deviation = math.sqrt(max(error.square - error.mean_db**2, 0.0) / samples)
+    return bool(abs(error.mean_db) > TOLERANCE_DB + (3.5 + 12.0 / samples) * deviation)
+
+
+@inner
+def _is_idle(report: Floats, ratio: float) -> bool:
+    """A station that carried nothing over good links had nothing to send."""
+    if report[LICENSED_RATE] + report[LICENSED_RATE + 1] > 0.0:
+        return False
+    licensed = report[FRACTION] * linear(report[LICENSED_SNR_DB]) / ratio
+    return bool(max(licensed, (1.0 - report[FRACTION]) * linear(report[LICENSED_SNR_DB + 1])) > ALWAYS_CARRIES)
+
+
+@inner
+def _formula_fails(trust: Record, report: Floats, ratio: float) -> bool:
+    licensed, unlicensed, fraction = report[LICENSED_RATE], report[LICENSED_RATE + 1], report[FRACTION]
+    expected_licensed = band_rate(fraction, linear(report[LICENSED_SNR_DB]), ratio)
+    expected_unlicensed = band_rate(1.0 - fraction, linear(report[LICENSED_SNR_DB + 1]), 1.0)
+    trust.samples = min(trust.samples + 1.0, MEMORY)
+    fails = _disagrees(trust.licensed, licensed, expected_licensed, ratio, trust.samples)
+    fails |= _disagrees(trust.unlicensed, unlicensed, expected_unlicensed, 1.0, trust.samples)
+    return bool(fails and trust.samples >= FIRST_SAMPLES)
+
+
+@inner
+def _plot(trust: Record, charts: Floats, report: Floats, ratio: float) -> None:
+    fraction, snr, sinr = report[FRACTION], linear(report[LICENSED_SNR_DB]), linear(report[LICENSED_SNR_DB + 1])
+    fits = plot(charts[0], fraction * snr / ratio, report[LICENSED_RATE] / ratio)
+    fits &= plot(charts[1], (1.0 - fraction) * sinr, report[LICENSED_RATE + 1])
+    trust.strays = 0.98 * trust.strays + (not fits)
+
+
+@inner
+def _watch_readings(trust: Record, survey: Record, snr_db: float) -> None:
+    step_db, trust.snr_db = snr_db - trust.snr_db, snr_db
+    square = min(step_db**2 / 2.0, 4.0 * survey.reading_noise + 0.25) * (trust.reports > 1)
+    survey.reading_noise += (square - survey.reading_noise) / min(trust.reports, 16.0)
+
+
+@inner
+def _is_charted(trust: Record, charts: Floats) -> bool:
+    """Whether a sweep's points all fit. Noise in the readings would have put the repeats at its end out of order."""
+    return bool(trust.strays == 0 and charts[0, SINR, POINTS] > 1)
+
+
+@inner
+def _begin_survey(trust: Record, seat: Record, survey: Record, charts: Floats) -> None:
+    survey.active, survey.swept, survey.age, seat.charted = 1, 0, 0, 0
+    trust.samples = trust.lacking = 0.0
+    charts[:] = 0.0
+
+
+@in_place
+def sort(trusts: NDArray[Any], tables: Tables, surveys: Surveys, rows: Indices, values: Floats) -> None:
+    """Put each follower on the footing that its report calls for."""
+    for at, row in enumerate(rows):
+        trust, seat, survey, report = trusts[row], tables.seats[row], surveys.seats[row], values[at]
+        ratio, charts = tables.ratios[row], tables.charts[row]
+        rates, readings = has_rates(report, ratio), has_readings(report)
+        trust.reports, survey.tick = trust.reports + 1.0, survey.tick + 1
+        trust.lacking = 0.0 if (rates if survey.active else readings) else trust.lacking + 1.0
+        if readings:
+            _watch_readings(trust, survey, report[LICENSED_SNR_DB])
+        if trust.lacking >= min(trust.reports, LACKING_REPORTS):
+            if survey.active:
+                survey.active, trust.lacking = 0, 0.0
+            else:
+                _begin_survey(trust, seat, survey, charts)
+        elif rates and readings and not _is_idle(report, ratio):
+            if survey.active and survey.swept == len(surveys.knots) + REPEATS - 1 and _is_charted(trust, charts):
+                survey.active, seat.charted = 0, JUST_CHARTED
+            if seat.charted or (survey.active and survey.swept < len(surveys.knots) + REPEATS):
+                _plot(trust, charts, report, ratio)
+            if not survey.active and (trust.strays > STRAYS if seat.charted else _formula_fails(trust, report, ratio)):
+                _begin_survey(trust, seat, survey, charts)
