@@ -22,6 +22,8 @@ class Outlook(NamedTuple):
     """Before this age they mean nothing."""
     stay_slots: int
     """How long they take to answer a price."""
+    margin: float
+    """The share by which a better forecast may be no more than chance."""
 
 
 class Followers(ABC):

@@ -76,6 +76,7 @@ def _check_all(state: State, saved: Mapping[str, NDArray[Any]], config: PricingC
     if odd := sorted((set(saved) - set(live)) | (set(ESSENTIAL) - set(saved))):
         raise InvalidArgument(f"pricing state: {odd[0]} is {'missing' if odd[0] in live else 'unknown'}")
     highest = dict.fromkeys(("choice", "former_choice"), len(config.fractions) - 1)
+    highest |= dict.fromkeys(("column", "measured_column"), len(config.prices))
     highest |= {"leader_choice": len(config.prices) - 1, "off_grid_price": 1, "epoch_prices": 1}
     for name, array in saved.items():
         shape = live[name].shape

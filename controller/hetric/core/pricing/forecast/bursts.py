@@ -10,7 +10,7 @@ import numpy as np
 from hetric.core.jit import Record, inner
 
 BURSTS = np.dtype(
-    [(name, "f8") for name in ("last_db", "step_db", "edge_db", "edge_age", "undone", "slots", "age")]
+    [(name, "f8") for name in ("last_db", "step_db", "edge_db", "edge_age", "evidence", "wariness", "calm", "suspect_db", "slots", "age")]
     + [(name, "f8") for name in ("counted", "share", "recent_share", "depth_db", "depths")]
     + [(name, "f8") for name in ("spell", "gap", "spell_top_db", "spell_bottom_db")]
 )
@@ -23,7 +23,7 @@ QUIET, BUSY, FOUND, LASTING = range(4)
 LEAST_JUMP_DB = 0.25
 PLAIN_JUMP_DB = 3.0
 """A smaller jump could be a rival that wavers, so it must come and go more than once."""
-JUMP_DEVIATIONS = 4.5
+JUMP_DEVIATIONS = 6.0
 LONGEST_BURST_SLOTS = 60
 LONGEST_GAP_SLOTS = 92
 """Bursts of 8 slots with gaps of 16 go past these once in 3,000 and once in 400."""
@@ -32,7 +32,8 @@ FIRST_SHARE, FIRST_WEIGHT = 0.3, 60.0
 SHARE_MEMORY, RECENT_MEMORY, DEPTH_MEMORY = 4000.0, 128.0, 24.0
 OTHER_SHARE = 0.27
 """A recent share this far from the long-run one is a lasting change."""
-FIRST_SLOTS = 3
+DWELL_SLOTS = 4
+SUSPECT_DB = 0.7
 YOUNG_SLOTS = 48
 """Before this a station has not seen enough to think bursts unlikely."""
 
@@ -45,19 +46,30 @@ def busy_share(bursts: Record) -> float:
 @inner
 def suspicion(bursts: Record) -> float:
     """The jump of a young station that is waiting to see whether it is undone, or else 0."""
-    young = FIRST_SLOTS < bursts.slots - bursts.edge_age <= YOUNG_SLOTS and bursts.edge_age < YOUNG_SLOTS / 2
-    return float(bursts.edge_db) if young and bursts.counted == 0 else 0.0
+    return float(bursts.suspect_db) if bursts.edge_age < YOUNG_SLOTS and bursts.counted == 0 else 0.0
 
 
 @inner
-def _look_for_bursts(bursts: Record, reading_db: float, step_db: float, least_db: float) -> int:
-    if abs(step_db) < max(least_db, 3.0 * abs(bursts.step_db)):
+def _look_for_bursts(bursts: Record, reading_db: float, step_db: float, least_db: float, comparable: bool) -> int:
+    """Rivals that chase each other also undo their moves, but they never rest between them."""
+    last_db = bursts.edge_db if bursts.edge_age <= LONGEST_GAP_SLOTS else 0.0
+    if abs(step_db) < max(least_db, 0.6 * abs(last_db)):
         return QUIET
-    undone = abs(step_db + bursts.edge_db) < 0.3 * abs(step_db) and 2 <= bursts.edge_age <= LONGEST_GAP_SLOTS
+    undone, sudden = abs(step_db + last_db) < 0.3 * abs(step_db), comparable and bursts.calm >= 2
+    if undone:
+        bursts.evidence = max(bursts.evidence + (bursts.edge_age >= DWELL_SLOTS) - (bursts.edge_age <= 2) / 2.0, 0.0)
+    elif comparable and abs(step_db) > 3.0 * abs(bursts.step_db):
+        bursts.evidence = 1.0 * sudden
+    else:
+        return QUIET
+    if abs(step_db) > SUSPECT_DB and ((sudden and bursts.slots <= YOUNG_SLOTS) or (undone and bursts.evidence >= 1)):
+        bursts.suspect_db = step_db
+    elif not undone:
+        bursts.suspect_db = 0.0
     bursts.edge_db, bursts.edge_age = step_db, 0.0
-    bursts.undone = bursts.undone + 1.0 if undone else 0.0
-    if bursts.undone < (1 if abs(step_db) > PLAIN_JUMP_DB else 2):
+    if bursts.evidence < 2.0 + (abs(step_db) < PLAIN_JUMP_DB) + bursts.wariness:
         return QUIET
+    bursts.evidence = 0.0
     bursts.counted, bursts.share, bursts.recent_share = FIRST_WEIGHT, FIRST_SHARE, FIRST_SHARE
     bursts.depth_db, bursts.depths, bursts.age, bursts.spell, bursts.gap = abs(step_db), 1.0, 0.0, 0.0, 0.0
     bursts.spell_top_db = reading_db - min(step_db, 0.0)
@@ -118,11 +130,12 @@ def _is_busy(bursts: Record, below_db: float, step_db: float, least_db: float) -
 @inner
 def sift(bursts: Record, reading_db: float, quiet_db: float, deviation_db: float, comparable: bool) -> int:
     """Take in a reading. It is `comparable` with the last one if the price has not moved between them."""
-    step_db = reading_db - bursts.last_db if comparable else 0.0
+    jump_db = reading_db - bursts.last_db if bursts.slots > 0 else 0.0
+    step_db = jump_db if comparable else 0.0
     least_db = max(LEAST_JUMP_DB, JUMP_DEVIATIONS * deviation_db)
     bursts.slots, bursts.edge_age, bursts.age = bursts.slots + 1.0, bursts.edge_age + 1.0, bursts.age + 1.0
     if bursts.counted == 0:
-        kind = _look_for_bursts(bursts, reading_db, step_db, least_db)
+        kind = _look_for_bursts(bursts, reading_db, jump_db, least_db, comparable)
     elif abs(step_db) > 2.0 * bursts.depth_db + least_db + 1.0 and bursts.depth_db < PLAIN_JUMP_DB:
         bursts.counted = bursts.share = bursts.edge_db = 0.0  # far too deep for these bursts, so it is a change
         kind = QUIET
@@ -130,5 +143,6 @@ def sift(bursts: Record, reading_db: float, quiet_db: float, deviation_db: float
         kind = _take_busy(bursts, reading_db, quiet_db, least_db)
     else:
         kind = _take_quiet(bursts)
+    bursts.calm = bursts.calm + 1.0 if abs(jump_db) < least_db else 0.0
     bursts.last_db, bursts.step_db = reading_db, step_db
     return kind

@@ -1,7 +1,7 @@
 """A band's rate against its SINR, for a station whose readings fix its rates but not by Shannon's formula.
 
 A chart is a sorted list of the points that were met. Whatever rivals play, each slot adds a true one. Between points
-the rate is read hopefully, so a station tries what might be better, and the trying ends as the gaps close.
+a station reads the rate hopefully, so it tries what might be better, and the trying ends as the gaps close.
 """
 
 import math
@@ -72,15 +72,28 @@ def has_steps(chart: Floats) -> bool:
 
 
 @inner
-def hoped_rate(chart: Floats, sinr: float, stepped: bool) -> float:
+def _bend(chart: Floats, at: int) -> float:
+    """Minus the second divided difference around a point, or 0 at an end. The origin counts as a point."""
+    sinrs, rates = chart[SINR], chart[RATE]
+    if not 0 <= at < _length(chart) - 1 or sinrs[at] == 0.0:
+        return 0.0
+    low_sinr, low = (sinrs[at - 1], rates[at - 1]) if at > 0 else (0.0, 0.0)
+    before, after = (rates[at] - low) / (sinrs[at] - low_sinr), (rates[at + 1] - rates[at]) / (sinrs[at + 1] - sinrs[at])
+    return float((before - after) / (sinrs[at + 1] - low_sinr))
+
+
+@inner
+def rate_at(chart: Floats, sinr: float, stepped: bool, hopeful: bool) -> float:
     sinrs, rates, length, at = chart[SINR], chart[RATE], _length(chart), _place(chart, sinr * (1.0 + 1e-9))
     low_sinr, low = (sinrs[at - 1], rates[at - 1]) if at > 0 else (0.0, 0.0)
-    if sinr <= low_sinr * (1.0 + 1e-9):
+    if sinr <= low_sinr * (1.0 + 1e-9) or (at < length and rates[at] <= low):
         return float(low)
     if at == length:
-        return float(low + math.log2((1.0 + sinr) / (1.0 + low_sinr)) + stepped * LARGEST_STEP)
+        rising = hopeful or length < 2 or rates[at - 2] < low or sinrs[at - 2] > 0.8 * low_sinr
+        return float(low + rising * math.log2((1.0 + sinr) / (1.0 + low_sinr)) + (stepped and hopeful) * LARGEST_STEP)
+    before, after = sinr - low_sinr, sinrs[at] - sinr
     if stepped:
-        return float(rates[at])
-    # Rates bend downward, and most at a ceiling, so the truth lies above the chord, by less in a narrower gap.
-    along, gap = (sinr - low_sinr) / (sinrs[at] - low_sinr), 1.0 - low_sinr / sinrs[at]
-    return float(low + (rates[at] - low) * along * (1.0 + (1.0 - along) * min(3.0 * gap, 1.0)))
+        return float(rates[at] if hopeful or after < before else low)
+    one, other = _bend(chart, at - 1), _bend(chart, at)
+    bend = 1.5 * max(one, other, 0.0) if hopeful else (one + other) / (2.0 if one and other else 1.0)
+    return float(max(min(low + (rates[at] - low) * before / (before + after) + bend * before * after, rates[at]), low))

@@ -34,7 +34,7 @@ class ForecastFollowers(Followers):
         levels = np.zeros((count, len(self.prices)), LEVEL)
         self._trusts, seats = np.zeros(count, trust.TRUST), np.zeros(count, survey.SURVEY)
         self._surveying: Indices = seats["active"]
-        self._tables = readings.Tables(self.seats, levels, rates, np.zeros((count, 2, 2, charts.POINTS + 1)), self.fractions, self.prices, self.ratios, self._surveying)
+        self._tables = readings.Tables(self.seats, levels, rates, np.zeros((count, 2, 2, charts.POINTS + 1)), np.zeros(levels.shape), self.fractions, self.prices, self.ratios, self._surveying)
         size = min(len(self.fractions), survey.MAX_KNOTS)
         self._knots = np.linspace(0, len(self.fractions) - 1, size).round().astype(np.int64)
         knots = self.fractions[self._knots]
@@ -77,19 +77,26 @@ class ForecastFollowers(Followers):
     def unrest(self, rows: Indices) -> float:
         return readings.unrest(self._tables, rows, self.column)
 
+    def _beside_bursts(self, rows: Indices) -> bool:
+        return bool(np.count_nonzero(self.seats["bursts"]["counted"][rows]) > UNSTEADY_SHARE * len(rows))
+
     def outlook(self, rows: Indices) -> Outlook | None:
         ages = np.empty(len(rows))
         surveying, bursty, rises, falls = readings.census(self._tables, rows, ages)
         if surveying + bursty > UNSTEADY_SHARE * len(rows):
             ages = np.where(self._surveying[rows], self._surveys.seats["age"][rows], ages)
-            age = float(np.quantile(ages[ages >= 0], 0.25))
-            return Outlook(age, *((len(self._knots) + survey.REPEATS, self._stay_slots) if surveying >= bursty else (0, BURSTY_STAY_SLOTS)))
-        if max(rises, falls) > 0.4 * len(rows) and min(rises, falls) == 0:
-            return Outlook(0, 1, 0)
+            age = float(np.quantile(ages[ages >= 0], 0.3, method="higher"))
+            if surveying >= bursty:
+                return Outlook(age, len(self._knots) + survey.REPEATS, self._stay_slots, 0.004)
+            if self._beside_bursts(rows):
+                return Outlook(age, 0, BURSTY_STAY_SLOTS, 0.015)
+            return Outlook(age + 23, 0, 6, 0.002)
+        if max(rises, falls) > 0.4 * len(rows) and min(rises, falls) <= 0.1 * len(rows):
+            return Outlook(0, 1, 0, 0)
         return None
 
     def traffic(self, rows: Indices, columns: Indices) -> Floats:
-        traffic = readings.forecast(self._tables, rows)
+        traffic = readings.forecast(self._tables, rows, not self._beside_bursts(rows))
         probes.forecast(self._surveys, rows, self.prices, traffic)
         return traffic.take(columns, axis=1)
 
@@ -103,7 +110,7 @@ class ForecastFollowers(Followers):
 
     def state(self) -> State:
         tables, surveys = self._tables, self._surveys
-        arrays = {"seats": self.seats, "levels": tables.levels, "rates": tables.rates, "trusts": self._trusts, "charts": tables.charts}
+        arrays = {"seats": self.seats, "levels": tables.levels, "rates": tables.rates, "trusts": self._trusts, "charts": tables.charts, "bought": tables.bought}
         arrays |= {"surveys": surveys.seats, "bands": surveys.bands, "sweeps": surveys.sweeps}
         arrays |= {"curve_means": surveys.means, "curve_covariances": surveys.covariances}
         return State(arrays, {"off_grid_price": self.prices[-1:]})

@@ -25,7 +25,7 @@ CROWD_LOYALTY = 0.006
 """The same among hundreds of stations, where revenue is flat near its peak and every move unsettles someone."""
 YOUNG_SLOTS = 124
 """After this age a price stands for half the age, and gives way less readily."""
-YOUNG_LOYALTY, OLD_LOYALTY = 0.004, 0.012
+OLD_LOYALTY, RECENT_LOYALTY = 0.015, 0.1
 
 
 class ForecastLeader(Leader):
@@ -66,10 +66,12 @@ class ForecastLeader(Leader):
         return best if revenue[best] > (1 + loyalty) * revenue[last] else last
 
     def _choose_patiently(self, epoch: Epoch, rows: Indices, outlook: Outlook) -> int:
-        young, last = outlook.age < YOUNG_SLOTS, epoch.choice
-        wait_slots = outlook.stay_slots if young else outlook.age / 2
-        if outlook.age < outlook.ready_age or 0 < epoch.held_slots < wait_slots:
+        last, held_slots = epoch.choice, epoch.held_slots
+        if outlook.age < outlook.ready_age or 0 < held_slots < outlook.stay_slots:
             return last
+        loyalty = outlook.margin
+        if outlook.age >= YOUNG_SLOTS:
+            loyalty = max(loyalty, OLD_LOYALTY) if held_slots > outlook.age / 2 or held_slots == 0 else RECENT_LOYALTY
         revenue = self._revenue(epoch, rows)
         best = int(revenue.argmax())
-        return best if revenue[best] > (1 + (YOUNG_LOYALTY if young else OLD_LOYALTY)) * revenue[last] else last
+        return best if revenue[best] > (1 + loyalty) * revenue[last] else last

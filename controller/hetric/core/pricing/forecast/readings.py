@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hetric.core.jit import Record, in_place, inner, kernel
 from hetric.core.pricing.draws import uniform
 from hetric.core.pricing.forecast.bursts import BURSTS, BUSY, FOUND, LASTING, busy_share, sift, suspicion
-from hetric.core.pricing.forecast.charts import has_steps, hoped_rate
+from hetric.core.pricing.forecast.charts import has_steps, rate_at
 from hetric.core.pricing.forecast.gauge import FIRST_STEPS, GAUGE, LEVEL, OUTLIER, observe, restart_run, uncertainty, variance
 from hetric.core.pricing.rates import Floats, Indices, add_rates, linear
 from hetric.core.pricing.reports import LICENSED_SNR_DB, UNLICENSED_SINR_DB
@@ -38,10 +38,11 @@ RELUCTANCE = 1 / 3
 """A follower moves only if the move would still pay after this much of its misjudgement."""
 RIVAL_DB = 1.0
 """How far a neighbour that moves against the trend may break a ceiling."""
+CURIOSITY, CURIOUS_SLOTS = 0.04, 70
 STEADY_DB = 0.05
 CHARTED, JUST_CHARTED = 1, 2
-SETTLED_READINGS = 12
-LASTING_DB = 1.5
+SETTLED_READINGS = 8
+LASTING_DB = 2.0
 """Beside bursts, a shift of the quiet level beyond this is more than rivals' moves."""
 
 SEAT = np.dtype(
@@ -63,6 +64,8 @@ class Tables(NamedTuple):
     levels: NDArray[Any]
     rates: Floats
     charts: Floats
+    bought: Floats
+    """The licensed rate that a charted follower had at each price."""
     fractions: Floats
     prices: Floats
     ratios: Floats
@@ -80,11 +83,13 @@ class Beliefs(NamedTuple):
     unlicensed: Floats
     charts: Floats
     """The licensed band's and the unlicensed one's. They stand in for Shannon's formula once it is `charted`."""
+    hopeful: bool
+    """How to read the charts: hopefully when choosing what to play, and plainly in forecasts."""
 
 
 @inner
 def _charted_rate(own: Beliefs, side: int, sinr: float) -> float:
-    return hoped_rate(own.charts[side], sinr, has_steps(own.charts[0]) or has_steps(own.charts[1]))
+    return rate_at(own.charts[side], sinr, has_steps(own.charts[0]) or has_steps(own.charts[1]), own.hopeful)
 
 
 @inner
@@ -164,11 +169,12 @@ def _learn_sinr(own: Beliefs, fractions: Floats, column: int, sinr_db: float) ->
     elif kind == LASTING:
         sinr_db = seat.bursts.spell_top_db
         _start_over(own)
+    settled = min(gauge.stay, gauge.run) > SETTLED_READINGS
     weight, shift_db = observe(gauge, level, sinr_db)
     _add_rates(own, 1, weight, fractions, linear(sinr_db), 1.0)
-    if seat.bursts.counted > 0:
+    if seat.bursts.counted > 0 or seat.charted:
         # Rivals keep adjusting to their estimates of the bursts, and that is no reason to look at other prices.
-        if abs(shift_db) > LASTING_DB and gauge.stay > SETTLED_READINGS:
+        if abs(shift_db) > LASTING_DB and settled:
             seat.bursts.age = 0.0
             _doubt_other_prices(own, column, shift_db, (DOUBT * shift_db) ** 2)
     elif shift_db != 0.0:
@@ -189,7 +195,7 @@ def _learn_snr(own: Beliefs, column: int, snr_db: float) -> float:
         _start_over(own)
     elif before > 0 and level.count == 1 and weight > 0:
         _doubt_other_prices(own, column, 0.0, (DOUBT * (snr_db - before_db)) ** 2)
-        bursts.edge_db, bursts.step_db, bursts.age = 0.0, LARGEST_DB, 0.0
+        bursts.edge_db, bursts.suspect_db, bursts.step_db, bursts.age = 0.0, 0.0, LARGEST_DB, 0.0
         if bursts.counted > 0:
             _start_over(own)
             own.seat.sinr.run_db, bursts.spell, bursts.depths = -LARGEST_DB, 0.0, 0.0
@@ -200,16 +206,22 @@ def _learn_snr(own: Beliefs, column: int, snr_db: float) -> float:
 def learn(tables: Tables, rows: Indices, values: Floats, column: int) -> None:
     for at, row in enumerate(rows):
         if not tables.surveying[row] and has_readings(values[at]):
-            own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row])
+            own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
             snr_db = values[at, LICENSED_SNR_DB]
+            own.seat.bursts.wariness = 2.0 * (own.seat.charted and has_steps(own.charts[1]))
             if own.seat.charted == JUST_CHARTED:
                 own.seat.charted, own.seat.snr.run, own.seat.bursts.slots = CHARTED, 0.0, 0.0
-                own.seat.bursts.counted = own.seat.bursts.share = own.seat.bursts.edge_db = 0.0
+                own.seat.bursts.counted = own.seat.bursts.share = own.seat.bursts.edge_db = own.seat.bursts.age = 0.0
                 _start_over(own)
             weight = _learn_snr(own, column, snr_db)
             _add_rates(own, 0, weight, tables.fractions, linear(snr_db), tables.ratios[row])
             if column >= 0:
                 _learn_sinr(own, tables.fractions, column, values[at, UNLICENSED_SINR_DB])
+                if own.seat.charted:
+                    # Where rates have steps, rivals may never come to rest, and then only a mean will do.
+                    weight = 1.0 if own.seat.bursts.calm >= 2 else max(3.0 / (own.seat.sinr.stay + 2.0), 0.05)
+                    bought = own.licensed[_wanted(own, tables.fractions, tables.prices, column)]
+                    tables.bought[row, column] += min(weight, 1.0) * (bought - tables.bought[row, column])
 
 
 @inner
@@ -283,7 +295,7 @@ def respond(tables: Tables, rows: Indices, column: int) -> None:
     for row in rows:
         if tables.surveying[row]:
             continue
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row])
+        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
         seat, wanted = own.seat, _wanted(own, tables.fractions, tables.prices, column)
         if seat.column != column:
             seat.column, seat.choice, seat.former_choice = column, wanted, wanted
@@ -300,7 +312,7 @@ def unrest(tables: Tables, rows: Indices, column: int) -> float:
     for row in rows:
         if tables.surveying[row]:
             continue
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row])
+        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
         wanted = _wanted(own, tables.fractions, tables.prices, column)
         moving += abs(own.licensed[wanted] - own.licensed[own.seat.choice])
         total += own.licensed[own.seat.choice]
@@ -328,16 +340,30 @@ def _lowest_sinrs(own: Beliefs, prices: Floats, span_db: float, lowest_db: Float
         above_db = lowest_db[column]
 
 
+@inner
+def _likely_sinrs(own: Beliefs, prices: Floats, likely_db: Floats) -> None:
+    """Beside bursts a visit to a price is dear and tells little, so each is judged from the one that is posted."""
+    posted = own.seat.measured_column
+    sinr_db = _expected_sinr(own, prices, posted)[0]
+    for column, level in enumerate(own.levels):
+        likely_db[column] = sinr_db - DB_PER_PRICE * (prices[column] - prices[posted])
+        if level.count >= SETTLED_READINGS and level.doubt == 0:
+            likely_db[column] = level.mean_db
+
+
 @kernel
-def forecast(tables: Tables, rows: Indices) -> Floats:
+def forecast(tables: Tables, rows: Indices, hopeful: bool) -> Floats:
     span_db = 10.0 * math.log10(max(1.0 - tables.fractions[0], 1e-3) / max(1.0 - tables.fractions[-1], 1e-3))
     traffic, lowest_db = np.empty((len(rows), len(tables.prices) - 1)), np.empty(len(tables.prices))
     for at, row in enumerate(rows):
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row])
+        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], False)
         choice = 0
         if tables.surveying[row]:
             continue
-        _lowest_sinrs(own, tables.prices, span_db, lowest_db)
+        if hopeful:
+            _lowest_sinrs(own, tables.prices, span_db, lowest_db)
+        else:
+            _likely_sinrs(own, tables.prices, lowest_db)
         error = min(MISJUDGED_PER_DB * math.sqrt(own.seat.snr.variance / max(own.seat.snr.run, 1.0)), 0.5)
         for column in range(len(tables.prices) - 2, -1, -1):
             worth = 1.0 - tables.prices[column]
@@ -345,6 +371,13 @@ def forecast(tables: Tables, rows: Indices) -> Floats:
             if error > 1e-4:
                 choice = _best_response(own, tables.fractions, less, worth * (1.0 + error), lowest_db[column])
             traffic[at, column] = CAUTION * own.licensed[less] + (1 - CAUTION) * own.licensed[choice]
+            if own.seat.charted and (own.levels[column].count == 0 or own.levels[column].doubt > 0):
+                # Near a ceiling or a step, a better SINR can also make it buy more, so there is no sure bound.
+                other = _best_response(own, tables.fractions, 0, worth, _expected_sinr(own, tables.prices, column)[0])
+                curiosity = CURIOSITY * (own.seat.bursts.age < CURIOUS_SLOTS and own.seat.bursts.counted == 0)
+                traffic[at, column] = (1.0 + curiosity) * max(traffic[at, column], own.licensed[other])
+            elif own.seat.charted and has_steps(own.charts[1]) and own.seat.bursts.counted == 0:
+                traffic[at, column] = tables.bought[row, column]
     return traffic
 
 
@@ -352,7 +385,7 @@ def forecast(tables: Tables, rows: Indices) -> Floats:
 def utilities(tables: Tables, rows: Indices, column: int) -> Floats:
     utilities = np.empty((len(rows), len(tables.fractions)))
     for at, row in enumerate(rows):
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row])
+        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
         sinr, run_sinr = linear(_expected_sinr(own, tables.prices, column)[0]), linear(own.seat.sinr.run_db)
         for choice in range(len(tables.fractions)):
             utilities[at, choice] = _utility(own, tables.fractions, choice, 1.0 - tables.prices[column], sinr, run_sinr)
@@ -370,8 +403,8 @@ def census(tables: Tables, rows: Indices, ages: Floats) -> tuple[int, int, int, 
         bursts, ages[at] = tables.seats[row].bursts, -1.0
         if tables.surveying[row]:
             surveying += 1
-        elif bursts.counted > 0:
+        elif bursts.counted > 0 or tables.seats[row].charted:
             bursty, ages[at] = bursty + 1, bursts.age
-        else:
+        if not tables.surveying[row]:
             rises, falls = rises + (suspicion(bursts) > 0), falls + (suspicion(bursts) < 0)
     return surveying, bursty, rises, falls
