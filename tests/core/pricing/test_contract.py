@@ -110,7 +110,10 @@ def test_late_reports_are_used_once_inside_the_window(policy):
         (StationReport("b", 1.01, 1, 1, 9, 9), "'b': licensed_fraction is 1.01"),
         (StationReport("b", -0.1, 1, 1, 9, 9), "'b': licensed_fraction is -0.1"),
         (StationReport("b", math.nan, 1, 1, 9, 9), "'b': licensed_fraction is nan"),
-        (StationReport("b", 0.2, 1, None, 9, None), "'b': policy .* needs unlicensed_(rate|sinr_db)(, or unlicensed_rate)?$"),
+        (
+            StationReport("b", 0.2, 1, None, 9, None),
+            "'b': policy .* needs unlicensed_(rate|sinr_db)(, or unlicensed_rate)?$",
+        ),
         (StationReport("b", 0.2), "'b': policy .* needs licensed_.* and unlicensed_"),
     ],
 )

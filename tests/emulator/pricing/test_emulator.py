@@ -8,7 +8,7 @@ from hetric import Client, Controller
 from hetric.core.errors import Conflict, InvalidArgument
 from hetric.core.schema import parse
 from hetric_emulator.cli import app
-from hetric_emulator.pricing.figures import paper_figures
+from hetric_emulator.experiments.reproduce.pricing_figures import paper_figures
 from hetric_emulator.pricing.result import PricingResult
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.pricing.scenario import PricingScenario

@@ -9,7 +9,15 @@ from hetric.core.jit import Record, inner, kernel
 from hetric.core.pricing.config import PricingConfig
 from hetric.core.pricing.draws import boltzmann, draw, first_state
 from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
-from hetric.core.pricing.reports import RATES, READINGS, FRACTION, LICENSED_RATE, LICENSED_SNR_DB, UNLICENSED_RATE, UNLICENSED_SINR_DB
+from hetric.core.pricing.reports import (
+    FRACTION,
+    LICENSED_RATE,
+    LICENSED_SNR_DB,
+    RATES,
+    READINGS,
+    UNLICENSED_RATE,
+    UNLICENSED_SINR_DB,
+)
 from hetric.core.pricing.roles import Epoch, Followers, Leader
 from hetric.core.pricing.state import State
 

@@ -26,7 +26,9 @@ def band_rate[Value: (float, Floats)](share: Value | float, snr: Value, width: V
 
 
 @inner
-def add_rates(means: Floats, weight: float, fractions: Floats, start: float, sign: float, snr: float, width: float) -> None:
+def add_rates(
+    means: Floats, weight: float, fractions: Floats, start: float, sign: float, snr: float, width: float
+) -> None:
     """Move each fraction's mean toward its rate, with the share `start + sign * fraction` of the power."""
     for choice in range(len(fractions)):
         means[choice] += weight * (band_rate(start + sign * fractions[choice], snr, width) - means[choice])

@@ -2,7 +2,7 @@
 
 from hetric_emulator.experiments.report.charts import Chart, Line
 from hetric_emulator.experiments.reproduce.findings import Claim, Findings
-from hetric_emulator.pricing.figures import Figure, paper_figures
+from hetric_emulator.experiments.reproduce.pricing_figures import Figure, paper_figures
 
 
 def reproduce_pricing(epochs: int, seeds: int) -> Findings:

@@ -10,7 +10,21 @@ import numpy as np
 from hetric.core.jit import Record, inner
 
 BURSTS = np.dtype(
-    [(name, "f8") for name in ("last_db", "step_db", "edge_db", "edge_age", "evidence", "wariness", "calm", "suspect_db", "slots", "age")]
+    [
+        (name, "f8")
+        for name in (
+            "last_db",
+            "step_db",
+            "edge_db",
+            "edge_age",
+            "evidence",
+            "wariness",
+            "calm",
+            "suspect_db",
+            "slots",
+            "age",
+        )
+    ]
     + [(name, "f8") for name in ("counted", "share", "recent_share", "depth_db", "depths")]
     + [(name, "f8") for name in ("spell", "gap", "spell_top_db", "spell_bottom_db")]
 )

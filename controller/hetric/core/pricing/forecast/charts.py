@@ -78,7 +78,10 @@ def _bend(chart: Floats, at: int) -> float:
     if not 0 <= at < _length(chart) - 1 or sinrs[at] == 0.0:
         return 0.0
     low_sinr, low = (sinrs[at - 1], rates[at - 1]) if at > 0 else (0.0, 0.0)
-    before, after = (rates[at] - low) / (sinrs[at] - low_sinr), (rates[at + 1] - rates[at]) / (sinrs[at + 1] - sinrs[at])
+    before, after = (
+        (rates[at] - low) / (sinrs[at] - low_sinr),
+        (rates[at + 1] - rates[at]) / (sinrs[at + 1] - sinrs[at]),
+    )
     return float((before - after) / (sinrs[at + 1] - low_sinr))
 
 

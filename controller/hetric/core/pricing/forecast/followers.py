@@ -34,7 +34,17 @@ class ForecastFollowers(Followers):
         levels = np.zeros((count, len(self.prices)), LEVEL)
         self._trusts, seats = np.zeros(count, trust.TRUST), np.zeros(count, survey.SURVEY)
         self._surveying: Indices = seats["active"]
-        self._tables = readings.Tables(self.seats, levels, rates, np.zeros((count, 2, 2, charts.POINTS + 1)), np.zeros(levels.shape), self.fractions, self.prices, self.ratios, self._surveying)
+        self._tables = readings.Tables(
+            self.seats,
+            levels,
+            rates,
+            np.zeros((count, 2, 2, charts.POINTS + 1)),
+            np.zeros(levels.shape),
+            self.fractions,
+            self.prices,
+            self.ratios,
+            self._surveying,
+        )
         size = min(len(self.fractions), survey.MAX_KNOTS)
         self._knots = np.linspace(0, len(self.fractions) - 1, size).round().astype(np.int64)
         knots = self.fractions[self._knots]
@@ -92,7 +102,10 @@ class ForecastFollowers(Followers):
                 return Outlook(age, 0, BURSTY_STAY_SLOTS, 0.015)
             return Outlook(age + 23, 0, 6, 0.002)
         if max(rises, falls) > 0.4 * len(rows) and min(rises, falls) <= 0.1 * len(rows):
-            return Outlook(0, 1, 0, 0)
+            # A station that has come or gone explains a jump better than a neighbour does.
+            slots = self.seats["bursts"]["slots"]
+            if slots[slots > 0].min() > slots.max() - 8:
+                return Outlook(0, 1, 0, 0)
         return None
 
     def traffic(self, rows: Indices, columns: Indices) -> Floats:
@@ -110,7 +123,14 @@ class ForecastFollowers(Followers):
 
     def state(self) -> State:
         tables, surveys = self._tables, self._surveys
-        arrays = {"seats": self.seats, "levels": tables.levels, "rates": tables.rates, "trusts": self._trusts, "charts": tables.charts, "bought": tables.bought}
+        arrays = {
+            "seats": self.seats,
+            "levels": tables.levels,
+            "rates": tables.rates,
+            "trusts": self._trusts,
+            "charts": tables.charts,
+            "bought": tables.bought,
+        }
         arrays |= {"surveys": surveys.seats, "bands": surveys.bands, "sweeps": surveys.sweeps}
         arrays |= {"curve_means": surveys.means, "curve_covariances": surveys.covariances}
         return State(arrays, {"off_grid_price": self.prices[-1:]})

@@ -13,11 +13,11 @@ from hetric.core.pricing.forecast.survey import (
     UNLICENSED,
     Survey,
     Surveys,
+    curves_of,
     is_restless,
     is_sweeping,
     nearest,
     probe_noise,
-    curves_of,
 )
 from hetric.core.pricing.rates import Floats, Indices
 
@@ -151,7 +151,10 @@ def respond(surveys: Surveys, players: Record, rows: Indices, prices: Floats, co
             seat.column = column
         if not seat.active:
             continue
-        own, price = Survey(surveys.seats[row], surveys.bands[row], surveys.sweeps[row], *curves_of(surveys, row)), prices[column]
+        own, price = (
+            Survey(surveys.seats[row], surveys.bands[row], surveys.sweeps[row], *curves_of(surveys, row)),
+            prices[column],
+        )
         seat.base = min(seat.base, len(surveys.knots) - 1)
         if seat.tick == 0 and seat.move > 0 and not is_sweeping(own):
             # Rivals move with the price, which can shift a step without touching the rate that is held.

@@ -14,7 +14,16 @@ from hetric.core.jit import Record, in_place, inner, kernel
 from hetric.core.pricing.draws import uniform
 from hetric.core.pricing.forecast.bursts import BURSTS, BUSY, FOUND, LASTING, busy_share, sift, suspicion
 from hetric.core.pricing.forecast.charts import has_steps, rate_at
-from hetric.core.pricing.forecast.gauge import FIRST_STEPS, GAUGE, LEVEL, OUTLIER, observe, restart_run, uncertainty, variance
+from hetric.core.pricing.forecast.gauge import (
+    FIRST_STEPS,
+    GAUGE,
+    LEVEL,
+    OUTLIER,
+    observe,
+    restart_run,
+    uncertainty,
+    variance,
+)
 from hetric.core.pricing.rates import Floats, Indices, add_rates, linear
 from hetric.core.pricing.reports import LICENSED_SNR_DB, UNLICENSED_SINR_DB
 from hetric.core.pricing.screening import has_readings
@@ -206,7 +215,14 @@ def _learn_snr(own: Beliefs, column: int, snr_db: float) -> float:
 def learn(tables: Tables, rows: Indices, values: Floats, column: int) -> None:
     for at, row in enumerate(rows):
         if not tables.surveying[row] and has_readings(values[at]):
-            own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
+            own = Beliefs(
+                tables.seats[row],
+                tables.levels[row],
+                tables.rates[row, 0],
+                tables.rates[row, 1],
+                tables.charts[row],
+                True,
+            )
             snr_db = values[at, LICENSED_SNR_DB]
             own.seat.bursts.wariness = 2.0 * (own.seat.charted and has_steps(own.charts[1]))
             if own.seat.charted == JUST_CHARTED:
@@ -295,7 +311,9 @@ def respond(tables: Tables, rows: Indices, column: int) -> None:
     for row in rows:
         if tables.surveying[row]:
             continue
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
+        own = Beliefs(
+            tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True
+        )
         seat, wanted = own.seat, _wanted(own, tables.fractions, tables.prices, column)
         if seat.column != column:
             seat.column, seat.choice, seat.former_choice = column, wanted, wanted
@@ -312,7 +330,9 @@ def unrest(tables: Tables, rows: Indices, column: int) -> float:
     for row in rows:
         if tables.surveying[row]:
             continue
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
+        own = Beliefs(
+            tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True
+        )
         wanted = _wanted(own, tables.fractions, tables.prices, column)
         moving += abs(own.licensed[wanted] - own.licensed[own.seat.choice])
         total += own.licensed[own.seat.choice]
@@ -356,7 +376,9 @@ def forecast(tables: Tables, rows: Indices, hopeful: bool) -> Floats:
     span_db = 10.0 * math.log10(max(1.0 - tables.fractions[0], 1e-3) / max(1.0 - tables.fractions[-1], 1e-3))
     traffic, lowest_db = np.empty((len(rows), len(tables.prices) - 1)), np.empty(len(tables.prices))
     for at, row in enumerate(rows):
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], False)
+        own = Beliefs(
+            tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], False
+        )
         choice = 0
         if tables.surveying[row]:
             continue
@@ -385,7 +407,9 @@ def forecast(tables: Tables, rows: Indices, hopeful: bool) -> Floats:
 def utilities(tables: Tables, rows: Indices, column: int) -> Floats:
     utilities = np.empty((len(rows), len(tables.fractions)))
     for at, row in enumerate(rows):
-        own = Beliefs(tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True)
+        own = Beliefs(
+            tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True
+        )
         sinr, run_sinr = linear(_expected_sinr(own, tables.prices, column)[0]), linear(own.seat.sinr.run_db)
         for choice in range(len(tables.fractions)):
             utilities[at, choice] = _utility(own, tables.fractions, choice, 1.0 - tables.prices[column], sinr, run_sinr)

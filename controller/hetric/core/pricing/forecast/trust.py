@@ -20,7 +20,8 @@ from hetric.core.pricing.screening import has_rates, has_readings
 ERROR = np.dtype([("mean_db", "f8"), ("square", "f8")])
 """Of a band's reported rate over the formula's."""
 TRUST = np.dtype(
-    [(name, "f8") for name in ("samples", "lacking", "reports", "snr_db", "strays")] + [("licensed", ERROR), ("unlicensed", ERROR)]
+    [(name, "f8") for name in ("samples", "lacking", "reports", "snr_db", "strays")]
+    + [("licensed", ERROR), ("unlicensed", ERROR)]
 )
 """`lacking` counts the reports in a row without what the follower goes by."""
 
