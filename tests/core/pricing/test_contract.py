@@ -112,7 +112,7 @@ def test_late_reports_are_used_once_inside_the_window(policy):
         (StationReport("b", math.nan, 1, 1, 9, 9), "'b': licensed_fraction is nan"),
         (
             StationReport("b", 0.2, 1, None, 9, None),
-            "'b': policy .* needs unlicensed_(rate|sinr_db)(, or unlicensed_rate)?$",
+            "'b': policy .* needs unlicensed_(rate|sinr_db)$",
         ),
         (StationReport("b", 0.2), "'b': policy .* needs licensed_.* and unlicensed_"),
     ],

@@ -26,7 +26,7 @@ class PricingConfig(Model):
     """The stations, the choices open to each side, and the policy that learns among them."""
 
     policy: PolicyName = "forecast"
-    """`hql` needs each station's two rates. `ihql` and `forecast` need its licensed SNR and unlicensed SINR."""
+    """`hql` needs each station's two rates. `ihql` needs its SNR and SINR, and `forecast` takes either or both."""
     prices: tuple[Share, ...] = Field(default=FINE_GRID, min_length=1, max_length=limits.MAX_GRID_POINTS)
     """The prices that the leader may post, as a share of the value of licensed traffic."""
     fractions: tuple[Share, ...] = Field(default=FINE_GRID, min_length=1, max_length=limits.MAX_GRID_POINTS)

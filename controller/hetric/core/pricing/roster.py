@@ -94,8 +94,9 @@ class Roster:
         if not 0 <= values[FRACTION] <= 1:
             problem = f"licensed_fraction is {values[FRACTION]:g}, not between 0 and 1"
         else:
-            missing = ([COLUMNS[each] for each in (pair, pair + 1) if values[each] == ABSENT] for pair in self._needs)
-            problem = f"policy {self._policy} needs {', or '.join(map(' and '.join, missing))}"
+            missing = [[COLUMNS[each] for each in (pair, pair + 1) if values[each] == ABSENT] for pair in self._needs]
+            ways = missing if len(missing[0]) == 2 else missing[:1]
+            problem = f"policy {self._policy} needs {', or '.join(map(' and '.join, ways))}"
         raise InvalidArgument(f"pricing.reports: station {station!r}: {problem}")
 
     def attend(self, rows: Indices, values: Floats, on_time: bool) -> int:

@@ -32,12 +32,12 @@ def has_rates(report: Floats, ratio: float) -> bool:
 def screen(values: Floats, rows: Indices, ratios: Floats, first: int, second: int, possible: NDArray[np.bool_]) -> int:
     """Mark the reports that are possible, and count them. Gives -1 - index of a report to be refused.
 
-    Each is judged by the pair of columns `first`, or if it lacks those, by `second`.
+    Each is judged by the pair of columns `first`, or if it has neither of those, by `second`.
     """
     count = 0
     for at, row in enumerate(rows):
         report = values[at]
-        pair = first if _has(report, first) else second
+        pair = second if report[first] == ABSENT and report[first + 1] == ABSENT else first
         if not 0.0 <= report[FRACTION] <= 1.0 or not _has(report, pair):
             return -1 - at
         possible[at] = has_readings(report) if pair == READINGS else has_rates(report, ratios[row])
