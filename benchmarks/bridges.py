@@ -1,6 +1,6 @@
-"""What the bridges gain against the emulated gNBs, and how fast the EdgeRIC bridge answers.
+"""What the EdgeRIC bridge gains against the emulated gNB, and how fast it answers.
 
-python benchmarks/bridges.py delay [--seeds N] [--slots N] [--policy P]
+python benchmarks/bridges.py delay [--seeds N] [--slots N] [--downlink-load X]
 python benchmarks/bridges.py latency [--frames N] [--slot-ms MS]
 """
 
@@ -15,63 +15,43 @@ import typer
 import zmq
 
 from hetric import Controller
-from hetric.bridges.config import EdgericConfig, Ratios, Slice, SrsranConfig
+from hetric.bridges.config import EdgericConfig
 from hetric.bridges.edgeric.bridge import EdgericBridge
-from hetric.bridges.edgeric.frames import Dialect
 from hetric.bridges.edgeric.link import ZmqLink
 from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame
 from hetric.bridges.run import BridgeRun
 from hetric.core.uplink.scheduler import warm_up
-from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario
+from hetric_emulator.gnb.cell import EmulatedCell, gnb_scenario
 from hetric_emulator.gnb.edgeric import EdgericGnb
-from hetric_emulator.gnb.faults import GnbFaults
-from hetric_emulator.gnb.lockstep import run_edgeric, run_srsran
-from hetric_emulator.gnb.srsran import SrsranGnb
+from hetric_emulator.gnb.lockstep import run_edgeric
 
 app = typer.Typer(add_completion=False)
 
-CASES = ("srsran-20ms", "srsran-1000ms", "edgeric-uplink", "edgeric-uplink-only", "edgeric-downlink", "edgeric-v2")
 BLOCK_FRAMES = 100
-
-
-def _closed_loop(case: str, seed: int, slots: int, policy: str, steer: bool) -> tuple[dict, float | None]:
-    faults = GnbFaults(frame_loss=0.04 * case.startswith("edgeric"))
-    cell = EmulatedCell(gnb_scenario(seed=seed), faults, downlink_load=0 if case.endswith("only") else 2)
-    with Controller() as controller:
-        if case.startswith("srsran"):
-            period_ms = int(case.removeprefix("srsran-").removesuffix("ms"))
-            slices = [
-                Slice(
-                    name=str(sd), sd=sd, ues=(FIRST_RNTI + sd - 1, FIRST_RNTI + sd + 1), resting=Ratios(min=0, max=100)
-                )
-                for sd in (1, 2)
-            ]
-            config = SrsranConfig(policy=policy, report_period_ms=period_ms, slices=slices)
-            run = run_srsran(SrsranGnb(cell, period_ms), config, controller, slots, steer=steer)
-        else:
-            uplink = "uplink" in case
-            gnb = EdgericGnb(cell, Dialect.V2 if case.endswith("v2") else Dialect.FORK, pf_sched=uplink)
-            run = run_edgeric(gnb, EdgericConfig(policy=policy, pf_sched=uplink), controller, slots, steer=steer)
-    return cell.summary(), run.bridge.health.effect
+CASES = {
+    "default policy": None,
+    "pf_sched": None,
+    "uplink": {"pf_sched": True},
+    "uplink, max-rate": {"pf_sched": True, "policy": "max-rate"},
+    "uplink, negative weights": {"pf_sched": True, "negative_weights": True},
+    "downlink": {},
+}
 
 
 @app.command()
-def delay(seeds: int = 3, slots: int = 60_000, policy: str = "lookahead", case: list[str] = CASES) -> None:
-    """Each bridge observing, then steering, on the same traffic and fading."""
-    print("case                 direction  mean ms: gNB steered   p99 ms: gNB steered  delivered  effect")
-    for name in case:
-        own, steered = (
-            [_closed_loop(name, seed, slots, policy, steer) for seed in range(1, seeds + 1)] for steer in (False, True)
-        )
-        effect = statistics.mean(effect or 0 for _, effect in steered)
-        for direction in ("uplink", "downlink")[: 1 if name.endswith("only") else 2]:
-            mean, p99, sent = (
-                [statistics.mean(summary[direction][key] for summary, _ in runs) for runs in (own, steered)]
-                for key in ("mean_delay_ms", "p99_delay_ms", "delivered_bytes")
-            )
+def delay(seeds: int = 3, slots: int = 40_000, downlink_load: float = 1.5) -> None:
+    """The emulated gNB alone, and steered by the EdgeRIC bridge, on the same traffic and fading. Delays are in ms."""
+    print(f"{'case':25} seed   uplink  weakest UE  downlink  failed allocations")
+    for name, settings in CASES.items():
+        for seed in range(1, seeds + 1):
+            cell = EmulatedCell(gnb_scenario(seed=seed), downlink_load=downlink_load, pf_sched=name != "default policy")
+            with Controller() as controller:
+                config = EdgericConfig(**settings or {})
+                run_edgeric(EdgericGnb(cell), config, controller, slots, steer=settings is not None)
+            up, down = (cell.summary()[direction] for direction in ("uplink", "downlink"))
             print(
-                f"{name:20} {direction:9} {mean[0]:13.1f} {mean[1]:7.1f} {p99[0]:13.0f} {p99[1]:7.0f} "
-                f"{sent[1] / sent[0]:10.4f} {effect:7.2f}",
+                f"{name:25} {seed:4} {up['mean_delay_ms']:8.1f} {up['ue_delay_ms'][-1]:11.1f} "
+                f"{down['mean_delay_ms']:9.1f} {down['failed_allocations']:19}",
                 flush=True,
             )
 

@@ -67,6 +67,8 @@ class ControlLoop(Closing):
     ) -> None:
         self.counts = LoopCounts()
         self.last_error = ""
+        self.last_reason = ""
+        """The reason code of the last slot that failed."""
         self._radio, self._connect, self._deadline_s, self._shadow = radio, connect, deadline_s, shadow
         self._fallback = None
         if fallback is not None:
@@ -133,7 +135,7 @@ class ControlLoop(Closing):
         return grants
 
     def _ride_out(self, session: UplinkSession, request: SlotReport, error: HetricError) -> None:
-        self.last_error = str(error)
+        self.last_error, self.last_reason = str(error), error.reason
         if isinstance(error, DeadlineExceeded):
             self.counts.late += 1
             (self._unsent.sent if error.sent else self._unsent.keep)(request)

@@ -5,6 +5,9 @@ from hetric.bridges.edgeric.bridge import EdgericBridge
 from hetric.bridges.srsran.bridge import SrsranBridge
 from hetric.core.uplink.reports import Grants
 
+FULL_UE = {"channel": {"kind": "fixed", "gain_db": 60}, "traffic": {"packets_per_slot": 10}}
+"""Like the real gNB's test UEs: a full buffer and a perfect channel."""
+
 
 def srsran_config(first=(68, 70), second=(69, 71), **settings):
     slices = [

@@ -23,6 +23,8 @@ class Bridge[Config: BridgeConfig](ABC):
         self.health = Health()
         self.deadline_s = 0.01
         """How long a decision is worth waiting for."""
+        self.survey_s = 0.3
+        """How long the survey may go on for more frames, once it has the least that it needs."""
         self.stopping = False
         """Set it, from a signal handler or another thread, to end the run."""
         self._heard_at_s = time.monotonic()

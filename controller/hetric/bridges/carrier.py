@@ -11,6 +11,9 @@ from hetric.core.schema import Model
 
 BLOCK_BYTES_PER_BIT = 180 / 8
 """A block's bytes in a slot at 1 bit/s/Hz, whatever the subcarrier spacing."""
+DATA_ELEMENTS = 132
+"""The resource elements that srsRAN's defaults leave for data in a block."""
+
 
 # 3GPP TS 38.101-1 and -2, table 5.3.2-1.
 _STANDARD_BLOCKS = {
@@ -57,7 +60,7 @@ class Sightings:
     """What a gNB's frames have shown of its carrier."""
 
     wall_slot_ms: list[float] = field(default_factory=list)
-    """Slots by the host's clock. A simulated radio makes them longer than they are, and nothing makes them shorter."""
+    """Slots by the host's clock. A simulated radio can have any pace."""
     slot_ms: float | None = None
     """In radio time, if that is known."""
     tdd: bool | None = None
@@ -81,8 +84,7 @@ class Sightings:
             if self.slot_ms and math.isclose(self.slot_ms, 15 / khz):
                 return khz
         wall_ms = statistics.median(self.wall_slot_ms) if self.wall_slot_ms else math.inf
-        # srsRAN's FDD cells are at 15 kHz and its TDD cells at 30, unless their slots are seen to be too short for it.
-        fdd = math.isclose(wall_ms, 1, rel_tol=0.05) if self.tdd is None else not self.tdd
-        fitting = [khz for khz in _STANDARD_BLOCKS if khz >= (15 if fdd else 30) and 15 / khz < 1.3 * wall_ms]
-        # Frames faster than any slot are a recording played back.
-        return fitting[0] if fitting else 15 if fdd else 30
+        paced = next((khz for khz in _STANDARD_BLOCKS if math.isclose(wall_ms, 15 / khz, rel_tol=0.05)), None)
+        # Without a pace that says otherwise, srsRAN's FDD cells are at 15 kHz and its TDD cells at 30.
+        usual = 15 if self.tdd is False else 30
+        return paced if paced and (self.tdd is None or paced > usual) else usual

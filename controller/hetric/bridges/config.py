@@ -153,6 +153,8 @@ class EdgericConfig(BridgeConfig):
     """Uplink mode: the UEs that have deadlines."""
     protect_weakest: bool = True
     """Uplink mode: the UE with the worst channel gets the blocks that the gNB's default policy would give it."""
+    negative_weights: bool = False
+    """Uplink mode, for a gNB on x86 alone: hold UEs back with -1 and not 0, which also works while they download."""
     max_sharing_ues: int = Field(default=16, ge=2, le=64)
     """Downlink mode: with more backlogged UEs than a slot can grant, the gNB's own scheduler is left in charge."""
     downlink_hold_slots: int = Field(default=8, ge=1, le=40)

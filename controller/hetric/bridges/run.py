@@ -22,11 +22,15 @@ _LEASE_PATIENCE_S = 5.0
 
 
 class _Network:
-    """The bridge's network in the controller. It is created if it is missing, and never changed if it is there."""
+    """The bridge's network in the controller. It is created if it is missing, and never changed if it is there.
+
+    One that is deleted under the bridge stays deleted.
+    """
 
     def __init__(self, controller: ControllerApi, bridge: Bridge[Any]) -> None:
         self._controller, self._bridge, self._stated = controller, bridge, bridge.config
-        self._may_create = True
+        self.loop: ControlLoop | None = None
+        self.deleted = False
 
     def check(self) -> bool:
         """Refuse a network that contradicts the bridge's file. False if there is none."""
@@ -51,19 +55,12 @@ class _Network:
 
     def connect(self) -> UplinkSession:
         config: BridgeConfig = self._bridge.config
-        try:
-            if not self.check() and self._may_create:
-                self._controller.configure(config.name, NetworkConfig(uplink=config.uplink()))
-            session = self._controller.uplink(config.name)
-        except DeadlineExceeded, Unavailable:
-            self._may_create = True  # The controller may come back without its state.
-            raise
-        except NotFound:
-            self._bridge.stopping = True
-            log.warning("The network %r was deleted from the controller, so the bridge stops.", config.name)
-            raise
-        self._may_create = False
-        return session
+        if self.loop and self.loop.last_reason == "NETWORK_DELETED":
+            self.deleted = self._bridge.stopping = True
+            raise NotFound(f"the network {config.name!r} was deleted from the controller", "NETWORK_DELETED")
+        if not self.check():
+            self._controller.configure(config.name, NetworkConfig(uplink=config.uplink()))
+        return self._controller.uplink(config.name)
 
 
 class BridgeRun:
@@ -82,7 +79,7 @@ class BridgeRun:
             self.bridge.survey()
             if (loop := self._start()) is None:
                 return
-            self.counts = afterwards.enter_context(loop).counts
+            self.counts, self._network.loop = afterwards.enter_context(loop).counts, loop
             check_at_s = status_at_s = time.monotonic() + _CHECK_EVERY_S
             while loop.step():
                 if (now_s := time.monotonic()) >= check_at_s:
@@ -91,6 +88,8 @@ class BridgeRun:
                 if now_s >= status_at_s:
                     status_at_s = now_s + _STATUS_EVERY_S
                     log.info("%s", self.status())
+        if self._network.deleted:
+            raise NotFound(loop.last_error, "NETWORK_DELETED")
 
     def _start(self) -> ControlLoop | None:
         """Attend to the gNB until the controller is up, and a crashed bridge's lease has lapsed."""

@@ -64,8 +64,8 @@ def srsran(
     from hetric_emulator.gnb.srsran import SrsranGnb
     from hetric_emulator.gnb.srsran_server import SrsranServer
 
-    cell = _cell(scenario, seed, fault, slowdown, seconds)
-    server = SrsranServer(SrsranGnb(cell, report_period_ms, slices, enable_json), address)
+    cell = _cell(scenario, seed, fault, slowdown, seconds, slices=slices)
+    server = SrsranServer(SrsranGnb(cell, report_period_ms, enable_json), address)
     _serve(server, server.address, cell, slowdown, seconds, as_json)
 
 
@@ -74,7 +74,9 @@ def edgeric(
     address: Annotated[str | None, Argument(help="Where to publish. By default, where the real gNB does.")] = None,
     weights: Annotated[str | None, Option(metavar="ADDRESS", help="Where to look for weights.")] = None,
     dialect: Annotated[_Dialect, Option(help="The srsRAN 25.10 fork, or EdgeRIC-on-5G v2.")] = _Dialect.FORK,
-    pf_sched: Annotated[bool, Option("--pf-sched", help="Run pf_sched in place of the default policy.")] = False,
+    pf_sched: Annotated[
+        bool | None, Option(help="Run pf_sched in place of the default policy. v2 does unless told not to.")
+    ] = None,
     scenario: Scenario = None,
     seed: Seed = None,
     fault: Faults = None,
@@ -91,13 +93,21 @@ def edgeric(
 
     address = address or (FORK_ADDRESS if dialect is _Dialect.FORK else V2_ADDRESS)
     weights = EdgericConfig(address=address, weights_address=weights).control_address
-    cell = _cell(scenario, seed, fault, slowdown, seconds)
-    server = EdgericServer(EdgericGnb(cell, Dialect(dialect), pf_sched), address, weights)
+    cell = _cell(
+        scenario, seed, fault, slowdown, seconds, pf_sched=dialect is _Dialect.V2 if pf_sched is None else pf_sched
+    )
+    server = EdgericServer(EdgericGnb(cell, Dialect(dialect)), address, weights)
     _serve(server, address, cell, slowdown, seconds, as_json)
 
 
 def _cell(
-    scenario: str | None, seed: int | None, faults: list[str] | None, slowdown: float, seconds: float | None
+    scenario: str | None,
+    seed: int | None,
+    faults: list[str] | None,
+    slowdown: float,
+    seconds: float | None,
+    slices: int = 1,
+    pf_sched: bool = False,
 ) -> EmulatedCell:
     from hetric.core.schema import parse
     from hetric_emulator.gnb.cell import EmulatedCell, gnb_scenario
@@ -109,8 +119,11 @@ def _cell(
         raise InvalidArgument("--seconds: must be above 0")
     stated = parse(GnbFaults, dict(each.partition("=")[::2] for each in faults or ()))
     loaded = gnb_scenario(scenario, seed)
-    EmulatedCell(loaded).serve({}, {})  # Compiles the kernels before anybody is listening.
-    return EmulatedCell(loaded, stated)
+    rehearsal = EmulatedCell(loaded)  # Compiles the kernels before anybody is listening.
+    for _ in rehearsal.pattern:
+        rehearsal.begin_slot()
+        rehearsal.schedule()
+    return EmulatedCell(loaded, stated, slices=slices, pf_sched=pf_sched)
 
 
 def _serve(

@@ -1,6 +1,6 @@
-"""An EdgeRIC gNB's scheduler and frames, with no sockets."""
+"""An EdgeRIC gNB's frames and weights, with no sockets."""
 
-import math
+import time
 from collections import deque
 from contextlib import suppress
 from typing import Any
@@ -9,24 +9,22 @@ from google.protobuf.message import DecodeError
 
 from hetric.bridges.edgeric.frames import FRESH_SLOTS, Dialect
 from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame, ForkWeights, V2Frame, V2Weights
-from hetric_emulator.gnb.cell import Blocks, EmulatedCell, Served, share_equally
+from hetric_emulator.gnb.cell import EmulatedCell, Ue
 
 SATURATED_BYTES = 2**24
-SCHEDULING_REQUEST_BYTES = 512
 FEEDBACK_SLOTS = 8
 """From a grant until its bytes are reported as received or acknowledged."""
 
 
 class EdgericGnb:
-    def __init__(self, cell: EmulatedCell, dialect: Dialect = Dialect.FORK, pf_sched: bool = False) -> None:
-        self.cell, self.dialect, self.pf_sched = cell, dialect, pf_sched
+    def __init__(self, cell: EmulatedCell, dialect: Dialect = Dialect.FORK) -> None:
+        self.cell, self.dialect = cell, dialect
         self.inbox: deque[bytes] = deque(maxlen=1000)
         """Messages that have arrived. Only one is read each slot, so a second one makes all later ones stale."""
         self.steered_slots = 0
         self._weights: dict[int, float] = {}
         self._weights_index = 0
-        self._in_flight = deque([Served({}, {}, {}, {})] * FEEDBACK_SLOTS, maxlen=FEEDBACK_SLOTS)
-        self._heard: set[int] = set()
+        self._in_flight = deque[dict[int, Ue]]([{}] * FEEDBACK_SLOTS, maxlen=FEEDBACK_SLOTS)
 
     def step(self) -> bytes | None:
         """Run one slot. Returns its frame, unless that is lost."""
@@ -34,12 +32,10 @@ class EdgericGnb:
         cell.begin_slot()
         weights = self._weights_in_force()
         self.steered_slots += bool(weights)
-        uplink_needs, downlink_needs = cell.needs()
-        served = cell.serve(self._uplink(uplink_needs, weights), self._downlink(downlink_needs, weights))
+        cell.schedule(weights, in_uplink=self.dialect is Dialect.FORK)
         done = self._in_flight[0]
-        self._in_flight.append(served)
-        self._heard = self._heard.union(served.uplink_bytes).intersection(ue.rnti for ue in cell.ues)
-        return self._frame(served, done) if cell.report_is_sent() else None
+        self._in_flight.append({ue.rnti: ue for ue in cell.ues})
+        return self._frame(done) if cell.report_is_sent() else None
 
     def _weights_in_force(self) -> dict[int, float]:
         data = self.inbox.popleft() if self.inbox else None
@@ -50,7 +46,7 @@ class EdgericGnb:
                 message = ForkWeights.FromString(data)
                 self._weights, self._weights_index = {ue.rnti: ue.weight for ue in message.weights}, message.index
         fresh = self.dialect is Dialect.V2 or 0 <= self.cell.slot_index - self._weights_index < FRESH_SLOTS
-        return self._weights if fresh and not self.cell.faults.ignore_control else {}
+        return self._weights if fresh else {}
 
     def _read_v2(self, data: bytes | None) -> None:
         """A slot with no message clears the weights. A message leaves those of the UEs that it does not list."""
@@ -65,50 +61,27 @@ class EdgericGnb:
             ue.rnti: merged[ue.rnti] / (total if total > 0 else 1) for ue in self.cell.ues if ue.rnti in merged
         }
 
-    def _uplink(self, needs: Blocks, weights: dict[int, float]) -> Blocks:
-        """Under `pf_sched`, UEs with no positive weight get only what the others leave."""
-        steered = self.pf_sched and self.dialect is Dialect.FORK
-        last = {rnti: needs.pop(rnti) for rnti in list(needs) if steered and weights.get(rnti, 1) <= 0}
-        first = share_equally(self.cell.blocks, needs, self.cell.turn)
-        return first | share_equally(self.cell.blocks - sum(first.values()), last, self.cell.turn)
-
-    def _downlink(self, needs: Blocks, weights: dict[int, float]) -> Blocks:
-        """A weight caps a UE's share of the band. A negative one wraps around to no cap, and is served first."""
-        if any(math.isnan(weight) or (weight == 0 and not self.pf_sched) for weight in weights.values()):
-            return {}
-        band, least = self.cell.blocks, int(self.dialect is Dialect.FORK)
-        greedy = {rnti: needs.pop(rnti) for rnti in list(needs) if weights.get(rnti, 1) < 0}
-        for rnti, weight in weights.items():
-            if rnti in needs:
-                needs[rnti] = min(needs[rnti], max(int(min(weight, 1) * band), least)) if weight else 0
-        first = share_equally(band, greedy, self.cell.turn)
-        return first | share_equally(band - sum(first.values()), needs, self.cell.turn)
-
-    def _frame(self, served: Served, done: Served) -> bytes:
+    def _frame(self, done: dict[int, Ue]) -> bytes:
         cell, fork = self.cell, self.dialect is Dialect.FORK
         message: Any = (ForkFrame if fork else V2Frame)(index=cell.slot_index)
         if fork:
-            message.time_us = round(cell.unix_time_s * 1e6)
-        # v2 gathers its UEs while it schedules the downlink, so other slots list none.
-        for ue in cell.ues if fork or cell.has_downlink else ():
-            rnti, heard = ue.rnti, ue.rnti in self._heard
-            uplink_bytes = ue.uplink_bytes - served.uplink_bytes.get(rnti, 0)
-            downlink_granted = served.downlink_bytes.get(rnti, 0)
+            message.time_us = time.time_ns() // 1000
+        # v2 gathers its UEs while pf_sched ranks them for the downlink, so other slots and other policies list none.
+        for ue in cell.ues if fork or (cell.has_downlink and cell.pf_sched) else ():
+            up, down, earlier = ue.uplink, ue.downlink, done.get(ue.rnti)
             fields = {
                 "cqi": ue.cqi,
-                "snr_db": cell.reported_snr_db(ue, nonsense=1835.0) if heard else 0.0,
-                "dl_buffer_bytes": ue.downlink_bytes - downlink_granted * fork,
-                "ul_buffer_bytes": min(uplink_bytes, SATURATED_BYTES if heard else SCHEDULING_REQUEST_BYTES),
-                "dl_granted_bytes": downlink_granted,
-                "dl_acked_bytes": done.downlink_bytes.get(rnti, 0),
-                "ul_received_bytes": done.uplink_bytes.get(rnti, 0),
+                "snr_db": 0.0 if ue.snr_db is None else cell.reported_snr_db(ue.snr_db, nonsense=1835.0),
+                "dl_buffer_bytes": down.waiting_bytes + down.granted_bytes * (not fork),
+                "ul_buffer_bytes": min(up.waiting_bytes, SATURATED_BYTES),
+                "dl_granted_bytes": down.granted_bytes,
+                "dl_acked_bytes": earlier.downlink.granted_bytes if earlier else 0,
+                "ul_received_bytes": earlier.uplink.granted_bytes if earlier else 0,
             }
             if fork:
-                fields["ul_granted_bytes"] = served.uplink_bytes.get(rnti, 0)
-                fields["ul_blocks"] = served.uplink_blocks.get(rnti, 0)
-                fields["dl_blocks"] = served.downlink_blocks.get(rnti, 0)
-                message.ues.add(rnti=rnti, mac=fields)
+                fields |= {"ul_granted_bytes": up.granted_bytes, "ul_blocks": up.blocks, "dl_blocks": down.blocks}
+                message.ues.add(rnti=ue.rnti, mac=fields)
             else:
-                message.ues.add(rnti=rnti, **fields)
+                message.ues.add(rnti=ue.rnti, **fields)
         data: bytes = message.SerializeToString()
         return data

@@ -1,127 +1,92 @@
-"""Runs a bridge against an emulated gNB over real sockets, with the gNB's clock waiting for the bridge.
+"""Runs a bridge against an emulated gNB with no sockets, and with the gNB's clock waiting for the bridge.
 
 No message is ever late, so a run is repeatable and does not depend on the machine's speed.
 """
 
-import tempfile
-import time
-from contextlib import closing
+import json
+from collections import deque
 from typing import Any
 
 from hetric.bridges.base import Bridge
-from hetric.bridges.config import EdgericConfig, SrsranConfig
+from hetric.bridges.config import BridgeConfig, EdgericConfig, SrsranConfig
 from hetric.bridges.edgeric.bridge import EdgericBridge
-from hetric.bridges.edgeric.link import ZmqLink
 from hetric.bridges.run import BridgeRun
 from hetric.bridges.srsran.bridge import SrsranBridge
-from hetric.bridges.srsran.link import WebSocketLink
+from hetric.bridges.srsran.recording import Recording
 from hetric.service.api import ControllerApi
+from hetric_emulator.gnb.cell import EmulatedCell
 from hetric_emulator.gnb.edgeric import EdgericGnb
-from hetric_emulator.gnb.edgeric_server import EdgericServer
 from hetric_emulator.gnb.srsran import SrsranGnb
-from hetric_emulator.gnb.srsran_server import SrsranServer
 
-_PATIENCE_S = 60
+_PATIENCE_S = 600
 
 
-class _ZmqInStep(ZmqLink):
+class _InStep[Gnb: (EdgericGnb, SrsranGnb)]:
     bridge: Bridge[Any]
 
-    def __init__(self, gnb: EdgericGnb, folder: str, slots: int) -> None:
-        addresses = f"ipc://{folder}/frames", f"ipc://{folder}/weights"
-        self._server, self._slots_left = EdgericServer(gnb, *addresses), slots
-        super().__init__(*addresses)
-        self._meet()
+    def __init__(self, gnb: Gnb, slots: int) -> None:
+        self._gnb: Gnb = gnb
+        self._slots = slots
 
-    def _meet(self) -> None:
-        """ZeroMQ drops what is published before a subscription has arrived, so greet each way until it has."""
-        give_up_s = time.monotonic() + _PATIENCE_S
-        while not (self.pending() and self._server.messages) and time.monotonic() < give_up_s:
-            self._server.publish(b"")
-            super().send(b"")
-            self._server.collect(timeout_ms=5)
-        self._server.publish(b"end")
-        super().send(b"end")
-        while super().receive() != b"end":
-            pass
-        while b"end" not in self._server.gnb.inbox:
-            self._server.collect(timeout_ms=5)
-        self._server.gnb.inbox.clear()
+    def run(self, bridge: Bridge[Any], controller: ControllerApi) -> BridgeRun:
+        self.bridge, bridge.deadline_s, bridge.survey_s = bridge, _PATIENCE_S, _PATIENCE_S
+        run = BridgeRun(bridge, controller)
+        run.run()
+        return run
 
-    def send(self, data: bytes) -> None:
-        super().send(data)
-        self._server.collect(timeout_ms=_PATIENCE_S * 1000)
-
-    def receive(self) -> bytes | None:
-        self._slots_left -= 1
-        self.bridge.stopping = self._slots_left == 0
-        data, sent = None, self._server.step()
-        while sent and data is None:
-            data = super().receive()
-        return data
-
-    def reconnect(self) -> None:
-        """Silence here is the gNB's doing, and a new subscription would lose frames."""
+    def _goes_on(self) -> bool:
+        self.bridge.stopping |= self._gnb.cell.slot + 1 >= self._slots
+        return not self.bridge.stopping
 
     def close(self) -> None:
-        super().close()
-        self._server.close()
+        pass
+
+    open = reconnect = close
 
 
-class _WebSocketInStep(WebSocketLink):
-    bridge: Bridge[Any]
+class _EdgericLink(_InStep[EdgericGnb]):
+    def receive(self) -> bytes | None:
+        return self._gnb.step() if self._goes_on() else None
 
-    def __init__(self, server: SrsranServer, slots: int) -> None:
-        super().__init__(server.address)
-        self._server, self._slots_left = server, slots
-        self._frames_due = 0
+    def send(self, data: bytes) -> None:
+        self._gnb.inbox.append(data)
 
-    def open(self) -> None:
-        super().open()
-        self._frames_due = 0
+    def pending(self) -> bool:
+        return False
+
+    def advice(self) -> str:
+        return ""
+
+
+class _SrsranLink(_InStep[SrsranGnb]):
+    def __init__(self, gnb: SrsranGnb, slots: int) -> None:
+        super().__init__(gnb, slots)
+        self._frames: deque[str] = deque()
+
+    def receive(self, timeout_s: float) -> str | None:
+        while not self._frames and self._goes_on():
+            self._frames.extend(self._gnb.step())
+        return self._frames.popleft() if self._frames else None
 
     def send(self, text: str) -> None:
-        with self._server.changed:
-            before = self._server.messages
-            super().send(text)
-            self._server.changed.wait_for(lambda: self._server.messages > before, _PATIENCE_S)
-        self._frames_due += 1
-
-    def receive(self, timeout_s: float) -> str | bytes | None:
-        cell = self._server.gnb.cell
-        restarts = cell.restarts
-        while self._slots_left and not self._frames_due and cell.restarts == restarts:
-            self._slots_left -= 1
-            self._frames_due += self._server.step()
-        if not self._frames_due and cell.restarts == restarts:
-            self.bridge.stopping = True
-            return None
-        self._frames_due -= 1
-        return super().receive(_PATIENCE_S)
+        self._frames.append(json.dumps(self._gnb.command(text)))
 
 
-def _run(bridge: Bridge[Any], controller: ControllerApi) -> BridgeRun:
-    bridge.deadline_s = _PATIENCE_S
-    run = BridgeRun(bridge, controller)
-    run.run()
-    return run
+def _with_slot_length[Config: BridgeConfig](config: Config, cell: EmulatedCell) -> Config:
+    """The host's clock says nothing of it here."""
+    carrier = config.carrier.model_copy(update={"subcarrier_khz": round(15 / cell.slot_ms)})
+    return config.model_copy(update={"carrier": carrier})
 
 
 def run_edgeric(
     gnb: EdgericGnb, config: EdgericConfig, controller: ControllerApi, slots: int, *, steer: bool = True
 ) -> BridgeRun:
-    """The configuration's addresses are not used."""
-    with tempfile.TemporaryDirectory(prefix="hetric-") as folder:
-        link = _ZmqInStep(gnb, folder, slots)
-        link.bridge = EdgericBridge(config, link, steer=steer)
-        return _run(link.bridge, controller)
+    link = _EdgericLink(gnb, slots)
+    return link.run(EdgericBridge(_with_slot_length(config, gnb.cell), link, steer=steer), controller)
 
 
 def run_srsran(
-    gnb: SrsranGnb, config: SrsranConfig, controller: ControllerApi, slots: int, *, steer: bool = True
+    gnb: SrsranGnb, config: SrsranConfig, controller: ControllerApi, slots: int, recording: Recording | None = None
 ) -> BridgeRun:
-    """The configuration's address is not used."""
-    with closing(SrsranServer(gnb, "ws://127.0.0.1:0")) as server:
-        link = _WebSocketInStep(server, slots)
-        link.bridge = SrsranBridge(config, link, restore=steer)
-        return _run(link.bridge, controller)
+    link = _SrsranLink(gnb, slots)
+    return link.run(SrsranBridge(_with_slot_length(config, gnb.cell), link, recording=recording), controller)

@@ -1,17 +1,19 @@
-"""A stock srsRAN gNB's slices, reports and commands, with no sockets."""
+"""A stock srsRAN gNB's reports and commands, with no sockets."""
 
 import json
+import math
 from collections import Counter
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hetric.bridges.srsran.frames import SET_RATIOS, SUBSCRIBE
-from hetric_emulator.gnb.cell import Blocks, EmulatedCell, share_equally
+from hetric.core.radio.tables import MCS_ELEMENT_BITS
+from hetric_emulator.gnb.cell import EmulatedCell, Link
 
 PLMN, SST = "00101", 1
-SATURATED_BYTES = 81_888_368
 MAX_SNR_DB = 99.9
 
 
@@ -30,21 +32,43 @@ class _Policies(BaseModel):
     max_prb_policy_ratio: int = Field(default=100, ge=0, le=100)
 
 
-class SrsranGnb:
-    """Slice `n` has the SD `n`, from 1. The scenario's UEs are dealt to the slices in turn."""
+@dataclass(slots=True)
+class _Tally:
+    """One direction's grants in a period: by RNTI, but the blocks by slot of the TDD pattern."""
 
-    def __init__(self, cell: EmulatedCell, report_period_ms: float, slices: int = 2, enable_json: bool = True) -> None:
+    sizes: Counter[int] = field(default_factory=Counter)
+    grants: Counter[int] = field(default_factory=Counter)
+    mcs_sum: Counter[int] = field(default_factory=Counter)
+    blocks: Counter[int] = field(default_factory=Counter)
+
+    def add(self, rnti: int, link: Link, phase: int) -> None:
+        if link.blocks:
+            self.sizes[rnti] += link.granted_bytes
+            self.grants[rnti] += 1
+            self.mcs_sum[rnti] += int(abs(MCS_ELEMENT_BITS["qam256"] - link.element_bits).argmin())
+            self.blocks[phase] += link.blocks
+
+    def fields(self, prefix: str, rnti: int, period_ms: float) -> dict[str, float]:
+        return {
+            f"{prefix}_brate": self.sizes[rnti] * 8000 / period_ms,
+            f"{prefix}_mcs": round(self.mcs_sum[rnti] / max(self.grants[rnti], 1)),
+            f"{prefix}_nof_ok": self.grants[rnti],
+            f"{prefix}_ri": 1.0,
+        }
+
+
+class SrsranGnb:
+    """The cell's slices have the SDs from 1 up."""
+
+    def __init__(self, cell: EmulatedCell, report_period_ms: float, enable_json: bool = True) -> None:
         self.cell, self.enable_json = cell, enable_json
         self.period_slots = max(round(report_period_ms / cell.slot_ms), 1)
-        self.ratios = dict.fromkeys(range(1, slices + 1), (0, 100))
-        """Each slice's minimum and maximum percentage. They last until the gNB restarts."""
-        self._slots = 0
-        self._uplink_bytes, self._downlink_bytes = Counter[int](), Counter[int]()
+        self._uplink, self._downlink = _Tally(), _Tally()
         self._announced: set[int] = set()
 
     def command(self, text: str | bytes) -> dict[str, str]:
         """The reply. Success says only that the command was well formed."""
-        reply = {"timestamp": self._timestamp()}
+        reply = {"timestamp": _timestamp()}
         if isinstance(text, bytes):
             return reply | {"error": "only text frames are supported"}
         try:
@@ -70,73 +94,52 @@ class SrsranGnb:
         least, most = policies.min_prb_policy_ratio, policies.max_prb_policy_ratio
         stated = policies.model_fields_set & {"min_prb_policy_ratio", "max_prb_policy_ratio"}
         for member in policies.members if stated and least <= most else ():
-            if (member.plmn, member.sst) == (PLMN, SST) and member.sd in self.ratios:
-                self.ratios[member.sd] = (least, most)
+            if (member.plmn, member.sst) == (PLMN, SST) and 1 <= member.sd <= len(self.cell.ratios):
+                self.cell.ratios[member.sd - 1] = (least, most)
 
     def step(self) -> list[str]:
         """Run one slot. Returns the frames for subscribers: none until a period ends."""
-        cell = self.cell
+        cell, length = self.cell, len(self.cell.pattern)
         cell.begin_slot()
-        if cell.slot_index == 1 and cell.restarts:
-            self.ratios = dict.fromkeys(self.ratios, (0, 100))
-        served = cell.serve(*map(self._share, cell.needs()))
-        self._uplink_bytes.update(served.uplink_bytes)
-        self._downlink_bytes.update(served.downlink_bytes)
-        self._slots += 1
-        if self._slots % self.period_slots:
+        cell.schedule()
+        for ue in cell.ues:
+            self._uplink.add(ue.rnti, ue.uplink, cell.uplink_slot % length)
+            self._downlink.add(ue.rnti, ue.downlink, cell.slot % length)
+        if (cell.slot + 1) % self.period_slots:
             return []
         frames: list[dict[str, object]] = [
             {"du": {"du_high": {"mac": {"dl": [{"pci": 1}]}}}},
-            {"cells": [self._report(served.uplink_bytes)]},
+            {"cells": [self._report()]},
         ]
-        self._uplink_bytes.clear()
-        self._downlink_bytes.clear()
-        sent = frames if cell.report_is_sent() else []
-        return [json.dumps({**frame, "timestamp": self._timestamp()}) for frame in sent]
+        self._uplink, self._downlink = _Tally(), _Tally()
+        return [json.dumps({**frame, "timestamp": _timestamp()}) for frame in frames] if cell.report_is_sent() else []
 
-    def _share(self, needs: Blocks) -> Blocks:
-        """Minimums first, then equal shares among slices up to their maximums, and equal shares within each."""
-        if not needs:
-            return {}
-        cell, members = self.cell, {sd: Blocks() for sd in self.ratios}
-        for place, ue in enumerate(cell.ues):
-            members[place % len(members) + 1][ue.rnti] = needs.get(ue.rnti, 0)
-        ratios = dict.fromkeys(self.ratios, (0, 100)) if cell.faults.ignore_control else self.ratios
-        wanted = {sd: min(sum(members[sd].values()), most * cell.blocks // 100) for sd, (_, most) in ratios.items()}
-        owed = {sd: min(wanted[sd], least * cell.blocks // 100) for sd, (least, _) in ratios.items()}
-        first = share_equally(cell.blocks, owed, cell.turn)
-        still_wanted = {sd: blocks - first.get(sd, 0) for sd, blocks in wanted.items()}
-        second = share_equally(cell.blocks - sum(first.values()), still_wanted, cell.turn)
-        granted: Blocks = {}
-        for sd, ues in members.items():
-            granted |= share_equally(first.get(sd, 0) + second.get(sd, 0), ues, cell.turn)
-        return granted
-
-    def _report(self, just_sent_bytes: dict[int, int]) -> dict[str, Any]:
-        to_bps = 8000 / (self.period_slots * self.cell.slot_ms)
-        ues = []
+    def _report(self) -> dict[str, Any]:
+        period_ms, ues = self.period_slots * self.cell.slot_ms, []
         for place, ue in enumerate(self.cell.ues):
-            fields = {
-                "ue": place,
-                "pci": 1,
-                "rnti": ue.rnti,
-                "cqi": ue.cqi,
-                "bsr": min(ue.uplink_bytes - just_sent_bytes.get(ue.rnti, 0), SATURATED_BYTES),
-                "dl_bs": ue.downlink_bytes,
-                "ul_brate": self._uplink_bytes[ue.rnti] * to_bps,
-                "dl_brate": self._downlink_bytes[ue.rnti] * to_bps,
-            }
-            if self._uplink_bytes[ue.rnti]:
-                snr_db = self.cell.reported_snr_db(ue, nonsense=-MAX_SNR_DB)
+            fields: dict[str, float] = {"ue": place, "pci": 1, "rnti": ue.rnti, "cqi": ue.cqi}
+            fields |= {"bsr": ue.reported_bytes, "dl_bs": ue.downlink.waiting_bytes}
+            fields |= self._uplink.fields("ul", ue.rnti, period_ms) | self._downlink.fields("dl", ue.rnti, period_ms)
+            if self._uplink.grants[ue.rnti] and ue.snr_db is not None:
+                snr_db = self.cell.reported_snr_db(ue.snr_db, nonsense=-MAX_SNR_DB)
                 fields["pusch_snr_db"] = min(max(snr_db, -MAX_SNR_DB), MAX_SNR_DB)
             ues.append(fields)
         attached = {ue.rnti for ue in self.cell.ues}
         events = [{"event_type": "ue_create", "rnti": rnti} for rnti in sorted(attached - self._announced)]
         self._announced = attached
-        parts = {"cell_metrics": {"pci": 1}, "event_list": events, "ue_list": ues}
+        parts = {"cell_metrics": self._cell_metrics(), "event_list": events, "ue_list": ues}
         return {name: part for name, part in parts.items() if part}
 
-    def _timestamp(self) -> str:
-        return (
-            datetime.fromtimestamp(self.cell.unix_time_s, UTC).replace(tzinfo=None).isoformat(timespec="milliseconds")
-        )
+    def _cell_metrics(self) -> dict[str, Any]:
+        metrics = {"pci": 1, "latency_histogram": [self.period_slots] + [0] * 9, "pucch_tot_rb_usage_avg": 0.0}
+        if set(pattern := self.cell.pattern) != {"U"}:
+            rounds = math.ceil(self.period_slots / len(pattern))
+            for channel, tally in (("pusch", self._uplink), ("pdsch", self._downlink)):
+                means = [tally.blocks[phase] // rounds for phase in range(len(pattern))]
+                metrics[f"{channel}_prbs_used_per_tdd_slot_idx"] = means
+        return metrics
+
+
+def _timestamp() -> str:
+    """The host's clock, however slowly the cell runs."""
+    return datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds")

@@ -19,7 +19,7 @@ RESTART_FRAMES = 8
 """So many rising indexes behind the newest mean that the gNB counts afresh. Fewer are taken for strays."""
 PAUSE_EVERY = {Dialect.FORK: 16, Dialect.V2: 64}
 """The gNB reads one message a slot, so a late one delays all that follow until the sender skips a slot."""
-SURVEY_FRAMES, _SURVEY_S = 200, 0.5
+SURVEY_FRAMES = 200
 _EMPTY_FRAMES_PER_REPORT = 200
 _MAX_LOST_FRAMES = 100_000
 _MAX_BRIDGED_SLOTS = 100
@@ -66,7 +66,7 @@ class EdgericBridge(Bridge[EdgericConfig]):
                 return
             frames.append(frame)
             self._count(frame)
-            end_s = min(end_s, time.monotonic() + _SURVEY_S)
+            end_s = min(end_s, time.monotonic() + self.survey_s)
         self.config = self.config.model_copy(update={"carrier": surveyed_carrier(self.config.carrier, frames)})
         self._steering = self._new_steering()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hetric.bridges.carrier import equivalent_snr_db
+from hetric.bridges.carrier import DATA_ELEMENTS, equivalent_snr_db
 from hetric.bridges.config import EdgericConfig
 from hetric.bridges.edgeric.frames import Dialect, Frame, Ue
 from hetric.bridges.edgeric.steering import Steering, Weights, ue_reports
@@ -10,7 +10,6 @@ from hetric.bridges.health import Health
 from hetric.core.radio.tables import CQI_BITS
 from hetric.core.uplink.reports import Grants, UeReports
 
-_DATA_ELEMENTS = 132
 _ADVICE = "Check that the gNB connects to the weights address and is not too fast for this host."
 
 
@@ -37,7 +36,7 @@ class DownlinkShares(Steering):
     def _block_bytes(self, ue: Ue) -> float:
         cqi, measured = self._measured.get(ue.rnti, (None, 0.0))
         bits = CQI_BITS[self._config.carrier.mcs_table]
-        return measured if cqi == ue.cqi else bits[ue.cqi] * _DATA_ELEMENTS / 8 if ue.cqi < len(bits) else 0.0
+        return measured if cqi == ue.cqi else bits[ue.cqi] * DATA_ELEMENTS / 8 if ue.cqi < len(bits) else 0.0
 
     @staticmethod
     def _backlogs(frame: Frame) -> list[int]:

@@ -2,7 +2,8 @@
 
 There a weight of 0 puts a UE last for the uplink. If that UE has downlink data, the gNB also fails to allocate it, and
 under any other policy wastes the whole slot on the attempt. So a zero goes only to a UE whose downlink is quiet, and
-only for a slot that grants the uplink.
+only for a slot that grants the uplink. A negative weight does the same for the uplink and leaves the downlink
+alone, but only by how x86 converts a negative number to an unsigned one.
 """
 
 import math
@@ -20,17 +21,15 @@ from hetric.bridges.edgeric.steering import Steering, Weights, ue_reports
 from hetric.bridges.edgeric.survey import GrantingSlots
 from hetric.bridges.health import Health, Trouble
 from hetric.bridges.identifiers import hexadecimal_advice
-from hetric.core.uplink.columns import F32
+from hetric.core.uplink.columns import F32, U32
 from hetric.core.uplink.reports import Grants, UeReports
 
 QUIET_SLOTS = 10
 """How long a UE's downlink must have been idle before it gets a zero."""
 MAX_WAIT_SLOTS = 100
 BLOCKED_SLOTS = 12
-HOLD = 0.0
 FIRST_TRIAL_SHARE, TRIAL_SHARE, TRIAL_SLOTS = 1 / 8, 1 / 256, 3
 
-_RATE_MEMORY = 200
 _ACTIVE_SLOTS = 4000
 
 
@@ -39,12 +38,13 @@ class _Ue:
     account: Account = field(default_factory=Account)
     snr_db: float = math.nan
     """The SNR that stands for the MCS of its last grant."""
-    grants: int = 0
     downlink_at: int = -QUIET_SLOTS
     """The last slot in which it had downlink data."""
     served_at: int = 0
     """The last slot in which it was granted or had nothing to send."""
     granted_at: int = 0
+    measured_at: int = 0
+    """The decision before that grant."""
 
 
 class _Trial(Weights):
@@ -55,12 +55,13 @@ class UplinkChoice(Steering):
     def __init__(self, config: EdgericConfig, health: Health) -> None:
         super().__init__(config, health)
         self._deadlines_ms = {ue.rnti: ue.deadline_ms for ue in config.ues}
+        self._hold, self._quiet_slots = (-1.0, 0) if config.negative_weights else (0.0, QUIET_SLOTS)
         self._granting = GrantingSlots()
         self._ues: dict[int, _Ue] = {}
-        self._slot = self._band_blocks = self._blocked_slots = self._trial_slots = 0
+        self._decisions = self._slot = self._band_blocks = self._blocked_slots = self._trial_slots = 0
         self._lots = random.Random(0)
         self._drawn: int | None = None
-        self._owed: int | None = None
+        self._claims: dict[int, float] = {}
         self._downlink_waiting: set[int] = set()
 
     def hear(self, frame: Frame) -> None:
@@ -76,6 +77,7 @@ class UplinkChoice(Steering):
                 state.served_at = state.granted_at = slot
                 if ue.ul_blocks:
                     state.snr_db = equivalent_snr_db(ue.ul_granted_bytes / ue.ul_blocks)
+                    state.measured_at = self._decisions
             elif not ue.ul_buffer_bytes:
                 state.served_at = slot
 
@@ -86,6 +88,10 @@ class UplinkChoice(Steering):
         measured = [self._ues[ue.rnti].snr_db for ue in frame.ues]
         snr_db = [(ue.snr_db or snr) if math.isnan(snr) else snr for ue, snr in zip(frame.ues, measured, strict=True)]
         reports = ue_reports(frame, [ue.ul_buffer_bytes for ue in frame.ues], snr_db)
+        reports.snr_age_slots = np.array([self._decisions - state.measured_at for state in self._ues.values()], U32)
+        if self._claims:
+            reports.weight = np.array([self._claims.get(rnti, 1) for rnti in self._ues], F32)
+        self._decisions += 1
         if self._deadlines_ms:
             reports.deadline_ms = np.array([self._deadlines_ms.get(ue.rnti, math.nan) for ue in frame.ues], F32)
         return reports
@@ -104,10 +110,9 @@ class UplinkChoice(Steering):
         for ue in frame.ues:
             if ue.rnti not in first and ue.ul_buffer_bytes > SCHEDULING_REQUEST_BYTES:
                 state = self._ues[ue.rnti]
-                if (
-                    HOLD or self._slot - state.downlink_at >= QUIET_SLOTS
-                ) and self._slot - state.served_at < MAX_WAIT_SLOTS:
-                    weights[ue.rnti] = HOLD
+                quiet = self._slot - state.downlink_at >= self._quiet_slots
+                if quiet and self._slot - state.served_at < MAX_WAIT_SLOTS:
+                    weights[ue.rnti] = self._hold
         return _Trial(weights) if self._drawn in first else weights
 
     def _first(self, frame: Frame, grants: Grants) -> set[int]:
@@ -120,7 +125,7 @@ class UplinkChoice(Steering):
         expected = zip(rntis, grants.expected_bytes.tolist(), strict=False)
         if emptied := {rnti for rnti, count in expected if 0 < waiting.get(rnti, 0) <= count}:
             return emptied
-        for rnti in (self._drawn, self._owed, max(blocks, key=blocks.__getitem__, default=None)):
+        for rnti in (self._drawn, max(blocks, key=blocks.__getitem__, default=None)):
             if rnti is not None and rnti in waiting:
                 return {rnti}
         return set()
@@ -149,17 +154,13 @@ class UplinkChoice(Steering):
         accounts = {}
         for ue in frame.ues:
             state = self._ues[ue.rnti]
-            account = state.account
-            if ue.ul_blocks and ue.ul_granted_bytes:
-                state.grants += 1
-                seen = ue.ul_granted_bytes / ue.ul_blocks
-                account.block_bytes += (seen - account.block_bytes) / min(state.grants, _RATE_MEMORY)
-            if account.block_bytes and self._slot - state.granted_at < _ACTIVE_SLOTS:
-                account.waiting, account.granted = ue.ul_buffer_bytes / account.block_bytes, ue.ul_blocks
-                accounts[ue.rnti] = account
+            state.account.enter(ue.ul_granted_bytes, ue.ul_blocks, ue.ul_buffer_bytes)
+            if state.account.block_bytes and self._slot - state.granted_at < _ACTIVE_SLOTS:
+                accounts[ue.rnti] = state.account
         settle(list(accounts.values()), self._band_blocks)
-        weakest = min(accounts, key=lambda rnti: accounts[rnti].block_bytes, default=None)
-        self._owed = weakest if weakest is not None and accounts[weakest].behind else None
+        if accounts:
+            weakest = min(accounts, key=lambda rnti: accounts[rnti].block_bytes)
+            self._claims = {weakest: accounts[weakest].weight(self._band_blocks)}
 
     def _draw(self, frame: Frame) -> None:
         if self._trial_slots:
@@ -175,7 +176,7 @@ class UplinkChoice(Steering):
         """Only weights that were also meant for the slot before count, since a message may be read one slot late."""
         weights = past[0]
         if isinstance(weights, _Trial) and (weights == past[1] or not self._granting.grants(frame.slot_index - 1)):
-            rivals = [ue for ue in frame.ues if ue.rnti == self._drawn or weights.get(ue.rnti) == HOLD]
+            rivals = [ue for ue in frame.ues if ue.rnti == self._drawn or weights.get(ue.rnti, 1) <= 0]
             self._health.compare(
                 [(1, ue.rnti == self._drawn, ue.ul_blocks) for ue in rivals if ue.ul_buffer_bytes],
                 "It probably does not run pf_sched: set cell_cfg.scheduler.policy.pf_sched in its file. Or else it "
@@ -185,11 +186,11 @@ class UplinkChoice(Steering):
     def _watch_downlink(self, frame: Frame, weights: Weights) -> None:
         """Stop for good if the slots with a zero in them leave other UEs' downlink data waiting."""
         waiting, self._downlink_waiting = self._downlink_waiting, {ue.rnti for ue in frame.ues if ue.dl_buffer_bytes}
-        if 0 not in weights.values():
+        if min(weights.values(), default=1) > 0:
             return
         if any(ue.dl_granted_bytes or ue.dl_blocks for ue in frame.ues):
             self._blocked_slots = 0
-        elif any(weights.get(rnti) for rnti in waiting & self._downlink_waiting):
+        elif any(weights.get(rnti, 0) > 0 for rnti in waiting & self._downlink_waiting):
             self._blocked_slots += 1
         if self._blocked_slots >= BLOCKED_SLOTS:
             self._health.report(

@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from hetric.bridges.base import RESTART_GAP_SLOTS, Bridge, outcome
 from hetric.bridges.carrier import equivalent_snr_db
 from hetric.bridges.config import SrsranConfig
 from hetric.bridges.health import Trouble, log
-from hetric.bridges.srsran.frames import SUBSCRIBE, SUBSCRIBE_COMMAND, Reply, Report, Ue, read_frame, write_ratios
+from hetric.bridges.srsran.frames import SUBSCRIBE, SUBSCRIBE_COMMAND, Reply, Report, read_frame, write_ratios
+from hetric.bridges.srsran.recording import Recording
 from hetric.bridges.srsran.status import CellStatus, block_bytes, sent_bytes
 from hetric.bridges.srsran.survey import surveyed
 from hetric.core.errors import InvalidArgument, Unavailable
@@ -18,7 +18,7 @@ from hetric.core.uplink.reports import Grants, SlotReport, UeReports
 _WAIT_S = 0.1
 _RETRY_S = 0.25
 _LEAST_SILENCE_S = 3.0
-_SURVEY_REPORTS, _SURVEY_S = range(3, 11), 0.2
+_SURVEY_REPORTS = range(3, 11)
 
 
 class Link(Protocol):
@@ -34,7 +34,7 @@ class SrsranBridge(Bridge[SrsranConfig]):
     """Each report is one period of radio time, whatever its timestamp says.
 
     With `restore` it also sets the file's resting ratios, once. They never expire in the gNB, so others may be in
-    force. `listener` is given every report after the survey.
+    force.
     """
 
     def __init__(
@@ -43,10 +43,10 @@ class SrsranBridge(Bridge[SrsranConfig]):
         link: Link,
         *,
         restore: bool = False,
-        listener: Callable[[SrsranConfig, Sequence[Ue]], None] | None = None,
+        recording: Recording | None = None,
     ) -> None:
         super().__init__(config, steer=False)
-        self._link, self._listener = link, listener
+        self._link, self._recording = link, recording
         self._commands = [write_ratios(each, each.resting) for each in config.slices if each.resting and restore]
         if restore and not self._commands:
             raise InvalidArgument("slices: --apply only puts back slices' resting ratios, and the file gives none")
@@ -63,7 +63,7 @@ class SrsranBridge(Bridge[SrsranConfig]):
             if (report := self._next_report()) is None:
                 return
             reports.append(report)
-            end_s = min(end_s, time.monotonic() + _SURVEY_S)
+            end_s = min(end_s, time.monotonic() + self.survey_s)
         stated, self.config = self.config, surveyed(self.config, reports)
         self._status, self._unbroken = CellStatus(self.config, self.health), False
         if stated.states("report_period_ms") and stated.report_period_ms != self.config.report_period_ms:
@@ -83,9 +83,9 @@ class SrsranBridge(Bridge[SrsranConfig]):
         self._slot += 1 if self._unbroken else RESTART_GAP_SLOTS
         self._unbroken = True
         self._status.update(ues)
-        if self._listener:
-            self._listener(config, ues)
-        snr_db = [ue.snr_db if ue.uplink_mcs is None else equivalent_snr_db(block_bytes(ue, config)) for ue in ues]
+        if self._recording:
+            self._recording.add(config, ues)
+        snr_db = [equivalent_snr_db(block_bytes(ue, config)) for ue in ues]
         columns = [ue.rnti for ue in ues], [ue.backlog_bytes for ue in ues], snr_db
         return SlotReport(self._slot, UeReports(*columns), feedback=feedback)
 
@@ -94,6 +94,8 @@ class SrsranBridge(Bridge[SrsranConfig]):
 
     def close(self) -> None:
         self._link.close()
+        if self._recording:
+            self._recording.close()
 
     def _next_report(self) -> Report | None:
         while not self.stopping:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from hetric.bridges.carrier import BLOCK_BYTES_PER_BIT
+from hetric.bridges.carrier import BLOCK_BYTES_PER_BIT, DATA_ELEMENTS
 from hetric.bridges.config import SrsranConfig
 from hetric.bridges.health import Health, Trouble, UeStatus
 from hetric.bridges.identifiers import hexadecimal_advice
 from hetric.bridges.srsran.frames import Ue
+from hetric.core.radio.tables import MCS_ELEMENT_BITS
 
 _MEMORY_MS = 1000
 
@@ -18,8 +19,12 @@ def sent_bytes(ue: Ue, period_ms: float) -> int:
 
 
 def block_bytes(ue: Ue, config: SrsranConfig) -> float:
-    """What a block carried at the UE's reported MCS. NaN if it reports none."""
-    return BLOCK_BYTES_PER_BIT * min(math.log2(1 + 10 ** (ue.snr_db / 10)), config.carrier.max_spectral_efficiency)
+    """What a block carried at the UE's reported MCS, or else what its SNR promises. NaN if it sent nothing."""
+    carrier = config.carrier
+    if ue.uplink_mcs is None:
+        return BLOCK_BYTES_PER_BIT * min(math.log2(1 + 10 ** (ue.snr_db / 10)), carrier.max_spectral_efficiency)
+    bits = MCS_ELEMENT_BITS[carrier.mcs_table]
+    return float(bits[min(ue.uplink_mcs, len(bits) - 1)]) * ue.uplink_layers * DATA_ELEMENTS / 8
 
 
 class CellStatus:

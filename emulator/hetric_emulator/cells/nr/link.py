@@ -8,7 +8,6 @@ from hetric.core.jit import Record, inner
 from hetric.core.radio.tables import MCS_BITS, MCS_RATE, transport_block_bits
 
 SHANNON_GAP = 2
-MOST_BITS = 5.55
 
 THRESHOLD_DB = 10 * np.log10(SHANNON_GAP * (2 ** (MCS_BITS * MCS_RATE) - 1))
 """The SNR at which 1% of an MCS's blocks fail: 3 dB above Shannon's limit."""
@@ -49,7 +48,9 @@ def adapt(settings: Record, ue: Record, measured_db: float, true_db: float) -> N
     """Set the UE's rate for this slot. An MCS follows old measurements; Shannon's rate follows the truth."""
     if not settings.uses_mcs:
         ue.snr_db = true_db
-        ue.block_bytes = settings.elements / 8 * min(MOST_BITS, math.log2(1 + 10 ** (true_db / 10) / SHANNON_GAP))
+        ue.block_bytes = (
+            settings.elements / 8 * min(settings.most_bits, math.log2(1 + 10 ** (true_db / 10) / SHANNON_GAP))
+        )
         return
     ue.snr_db = measured_db if math.isnan(ue.snr_db) else ue.snr_db + _SNR_SMOOTHING * (measured_db - ue.snr_db)
     mcs = settings.max_mcs

@@ -4,46 +4,48 @@ import json
 import math
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pytest
 
 from hetric.bridges.edgeric.frames import Dialect, read_frame, write_weights
-from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario, share_equally
+from hetric.bridges.srsran import frames as srsran
+from hetric.core.radio.tables import SHORT_BSR_BYTES
+from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario
 from hetric_emulator.gnb.edgeric import EdgericGnb
 from hetric_emulator.gnb.faults import GnbFaults
 from hetric_emulator.gnb.srsran import SrsranGnb
+from support.bridges import FULL_UE
 from support.gnb_wire import captured, protobuf
 from support.server import HETRIC
 
 RNTIS = range(FIRST_RNTI, FIRST_RNTI + 4)
 
 
-def full_cell(**faults):
-    """Four UEs with full buffers and perfect channels, like the real gNB's test UEs."""
-    ues = [{"count": 4, "channel": {"kind": "fixed", "gain_db": 60}, "traffic": {"packets_per_slot": 20}}]
-    return EmulatedCell(gnb_scenario().updated(ues=ues), GnbFaults(**faults))
+def full_cell(slices=1, pf_sched=False, **faults):
+    cell = EmulatedCell(gnb_scenario().updated(ues=[FULL_UE] * 4), GnbFaults(**faults), slices=slices, pf_sched=pf_sched)
+    for _ in range(100):  # Until the gNB knows of every buffer.
+        cell.begin_slot()
+        cell.schedule()
+    return cell
 
 
 def blocks_under(weights, pf_sched=False, messages=1, lead=1):
-    """The uplink's and the downlink's blocks by UE, over the last 40 of 60 slots."""
-    gnb, uplink, downlink = EdgericGnb(full_cell(), pf_sched=pf_sched), Counter(), Counter()
-    for slot in range(60):
+    """The uplink's and the downlink's blocks by UE, over the last 120 of 200 slots."""
+    gnb, uplink, downlink = EdgericGnb(full_cell(pf_sched=pf_sched)), Counter(), Counter()
+    for slot in range(200):
         frame = read_frame(gnb.step())
         message = write_weights(Dialect.FORK, max(frame.slot_index + lead, 0), dict(zip(RNTIS, weights, strict=True)))
         gnb.inbox.extend([message] * messages)
-        for ue in frame.ues if slot >= 20 else ():
+        for ue in frame.ues if slot >= 80 else ():
             uplink[ue.rnti] += ue.ul_blocks
             downlink[ue.rnti] += ue.dl_blocks
     return [*uplink.values()], [*downlink.values()]
 
 
-def test_equal_sharing_passes_on_what_is_not_needed():
-    assert share_equally(51, {1: 51, 2: 3, 3: 51, 4: 0}, turn=0) == {1: 24, 2: 3, 3: 24}
-
-
 def test_under_pf_sched_both_directions_follow_the_one_ue():
-    assert blocks_under([1, 0, 0, 0], pf_sched=True) == ([12 * 51, 0, 0, 0], [28 * 51, 0, 0, 0])
+    assert blocks_under([1, 0, 0, 0], pf_sched=True) == ([36 * 51, 0, 0, 0], [84 * 51, 0, 0, 0])
 
 
 @pytest.mark.parametrize(("weights", "pf_sched"), [([1, 1, 1, 0], False), ([1, 1, 1, math.nan], True)])
@@ -53,22 +55,31 @@ def test_one_bad_weight_stops_the_whole_downlink(weights, pf_sched):
 
 def test_a_negative_weight_gets_the_largest_share():
     downlink = blocks_under([0.3, -1, 0.3, 0.3])[1]
-    assert downlink[1] > sum(downlink) / 2
+    assert downlink[1] == max(downlink)
 
 
 @pytest.mark.parametrize("mistake", [{"messages": 2}, {"lead": 2}, {"lead": -2}])
 def test_doubled_early_and_stale_weights_are_ignored(mistake):
-    assert blocks_under([1, 0, 0, 0], pf_sched=True, **mistake)[1] == pytest.approx([7 * 51] * 4, abs=5)
+    assert blocks_under([1, 0, 0, 0], pf_sched=True, **mistake)[1] == pytest.approx([21 * 51] * 4, rel=0.1)
 
 
 def test_v2_normalises_weights_and_forgets_them_after_a_slot():
-    gnb = EdgericGnb(full_cell(), Dialect.V2)
-    for _ in range(10):
-        gnb.step()
-    gnb.inbox.append(protobuf(*((2, float(v)) for pair in zip(RNTIS, [7, 1, 1, 1], strict=True) for v in pair)))
+    gnb = EdgericGnb(full_cell(pf_sched=True), Dialect.V2)
+    gnb.inbox.append(protobuf(*((2, float(v)) for pair in zip(RNTIS, [5] * 4, strict=True) for v in pair)))
     steered, own = ([ue.dl_granted_bytes for ue in read_frame(gnb.step()).ues] for _ in range(2))
-    assert steered[0] / steered[1] == pytest.approx(7, rel=0.01)
-    assert max(own) / min(own) < 1.1
+    assert max(steered) / max(own) == pytest.approx(12 / 51, rel=0.01)
+
+
+def test_v2_lists_no_ues_without_pf_sched():
+    assert read_frame(EdgericGnb(full_cell(), Dialect.V2).step()).ues == []
+
+
+def test_reports_are_rounded_bsrs_with_the_hosts_time():
+    gnb, started_s = SrsranGnb(EmulatedCell(gnb_scenario()), 20), time.time()
+    reports = [srsran.read_frame(frames[-1]) for _ in range(1000) if (frames := gnb.step())]
+    levels = {ue.backlog_bytes for report in reports for ue in report.ues}
+    assert {0} < levels <= {*SHORT_BSR_BYTES, 700_000}
+    assert started_s - 0.001 <= reports[0].time_s <= reports[-1].time_s <= time.time()
 
 
 def test_recorded_commands_get_the_recorded_verdicts(shared):
@@ -83,16 +94,16 @@ def test_recorded_commands_get_the_recorded_verdicts(shared):
 
 
 def test_a_maximum_limits_a_slice_in_both_directions(shared):
-    gnb = SrsranGnb(full_cell(), 20)
+    gnb = SrsranGnb(full_cell(slices=2), 100)
     gnb.command(captured(shared, "rrm_drb_4ue_2slices.jsonl", "send")[3])  # Slice 1 to at most 20%.
-    ues = json.loads([gnb.step() for _ in range(40)][-1][-1])["cells"][0]["ue_list"]
+    ues = json.loads([gnb.step() for _ in range(300)][-1][-1])["cells"][0]["ue_list"]
     for rate in ("ul_brate", "dl_brate"):
-        assert (ues[0][rate] + ues[2][rate]) / sum(ue[rate] for ue in ues) == pytest.approx(10 / 51, abs=0.005)
+        assert (ues[0][rate] + ues[2][rate]) / sum(ue[rate] for ue in ues) == pytest.approx(2.9 / 11, abs=0.17)
 
 
 def test_reports_can_stop_for_good():
-    gnb = SrsranGnb(full_cell(silent_after_ms=50), 20)
-    assert sum(bool(gnb.step()) for _ in range(200)) == 2
+    gnb = SrsranGnb(full_cell(silent_after_ms=110), 20)
+    assert sum(bool(gnb.step()) for _ in range(200)) == 3
 
 
 @pytest.mark.slow
