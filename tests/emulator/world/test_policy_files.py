@@ -56,3 +56,12 @@ def test_a_file_that_holds_no_one_policy_is_refused(tmp_path, source, cause):
         (tmp_path / "p.py").write_text(source)
     outcome = emulator("compare", "light", "--policy", tmp_path / "p.py")
     assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
+
+
+def test_options_may_be_lists_and_tables(folder):
+    (folder / "mine.py").write_text(POLICY.format(row='self.config.options["Rows"]["best"][1]'))
+    (folder / "s.yaml").write_text(SCENARIO.replace("1000}", "1000, options: {Rows: {best: [a, 0]}}}"))
+    assert served(run_json("run", folder / "s.yaml")) == [1]
+    assert served(run_json("run", folder / "s.yaml", "--set", "options.Rows.best=[0.5, 1]")) == [2]
+    for value, cause in (("[.nan]", "finite numbers"), ("[" * 9 + "1" + "]" * 9, "nested deeper")):
+        assert cause in emulator("run", folder / "s.yaml", "--set", f"options.x={value}").err

@@ -1,6 +1,7 @@
 """The `uplink` section of a network's configuration."""
 
-from typing import Annotated, Literal, Self
+import json
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -9,6 +10,12 @@ from hetric.core.schema import Model, Name
 from hetric.core.uplink.policy_names import policy_name
 
 Dbm = Annotated[float, Field(ge=-100, le=100)]
+
+MAX_OPTION_DEPTH = 8
+
+
+def _entries(container: list[Any] | dict[str, Any]) -> list[Any]:
+    return container if isinstance(container, list) else list(container.values())
 
 
 class CellConfig(Model):
@@ -95,13 +102,31 @@ class UplinkConfig(Model):
     """`olius`: fit one weight per UE once the tables settle."""
     local_detection: bool = True
     """`olius` and `average-cost-q`: false forces joint detection in every cell with a backhaul."""
-    options: dict[Name, bool | int | float | str] = Field(default_factory=dict, max_length=64)
-    """Settings for a policy of your own."""
+    options: dict[Name, bool | int | float | str | list[Any] | dict[str, Any]] = Field(
+        default_factory=dict, max_length=64
+    )
+    """Settings for a policy of your own: numbers, text, true or false, and lists and tables of them."""
 
     @field_validator("policy")
     @classmethod
     def _known_policy(cls, policy: str) -> str:
         return policy_name(policy)
+
+    @field_validator("options")
+    @classmethod
+    def _plain_data(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """They are saved as JSON and sent as a protobuf Struct, and must come back the same."""
+        level: list[Any] = [options]
+        for _ in range(MAX_OPTION_DEPTH + 1):
+            level = [item for each in level if isinstance(each, list | dict) for item in _entries(each)]
+        if level:
+            raise ValueError(f"are nested deeper than the limit of {MAX_OPTION_DEPTH} levels")
+        try:
+            if json.loads(json.dumps(options, allow_nan=False)) == options:
+                return options
+        except TypeError, ValueError:
+            pass
+        raise ValueError("should hold only finite numbers, text, true, false, lists, and tables whose keys are text")
 
     @field_validator("tdd_pattern")
     @classmethod
