@@ -59,7 +59,7 @@ CLOCK = layout(
 
 LOAD = layout(
     ("spent", "f8"),  # blocks of padding beyond what `max_padding` has paid for
-    ("credit", "f8"),  # the share of the allowance for that which is left; pre-grants stop at 0
+    ("credit", "f8"),  # the share of the allowance for that which is left; at 0 only sure pre-grants go on
     ("padding_share", "f8"),  # of the cell's blocks, over about a second
     ("new_padding", "f8"),  # blocks, since the last slot
     ("last_padding", "f8"),
@@ -89,6 +89,7 @@ SENDER = layout(
     ("unanswered", "?"),  # it is requesting, and no grant is on its way
     ("changed", "?"),  # `backlog_bytes` differs from the last request's
     ("backlogged", "?"),  # `backlog_bytes` is above 0
+    ("may_hope", "?"),  # it may be granted for frames that it has not reported
     ("silent", "?"),  # its grants bring nothing back
 )
 """One UE."""
@@ -140,6 +141,8 @@ FLOW = layout(
     ("offered", "f8"),  # bytes ever, at the last review
     ("rate", "f8"),  # bytes per slot
     ("late_frames", "f8"),
+    ("disfavour", "f8"),  # the logarithm of what its bids are divided by, as the cell fills
+    ("search_due", "?"),
     ("bulk", "?"),
     ("shed", "?"),  # the cell is overloaded, and serves it as bulk
 )
@@ -147,6 +150,7 @@ FLOW = layout(
 FRAME = layout(
     ("after", "f8"),  # it came after this time, and no later than the next
     ("by", "f8"),
+    ("until", "f8"),  # when its block was sent; later frames may have joined it until then
     ("at", "f8"),  # the best guess
     ("end", "f8"),  # the flow's `served` once it has left
     ("bytes", "f4"),
@@ -173,6 +177,7 @@ SOURCE = layout(
     ("covariance", "f8"),
     ("period_variance", "f8"),
     ("jitter", "f8"),  # the variance of a frame about its mean time
+    ("bias", "f8"),  # the fading mean of how far frames pull `next`, in spreads
     ("doubt", "f8"),  # the chance that the phase has moved without showing
     ("faults", "f8"),  # fading count of moves and gaps
     ("last_at", "f8"),

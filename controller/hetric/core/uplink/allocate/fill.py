@@ -10,7 +10,6 @@ BID = layout(
     ("blocks", "i8"),
     ("bulk_blocks", "i8"),  # what the UE could fill in all, if it has bulk
     ("fairness", "f8"),  # bulk goes to the highest
-    ("may_hope", "?"),  # it may bid for frames that are not reported
 )
 
 

@@ -25,7 +25,11 @@ from hetric.core.uplink.records import Table
 ALL, STRAYS = range(2)
 """A flow's two rings of frames."""
 MAX_FAULTS = 5.0
-MAX_MISSED = 3000
+MISSED_PER_FRAME, MAX_MISSED = 20, 3000
+"""A rhythm is kept through a silence of so many periods for each frame that it has had, and at most so many."""
+SUSPECT_SPREAD = 0.2
+"""Sizes that vary this much may be those of several frames at a shorter period."""
+ONE_RHYTHM_SHARE = 0.96
 GAP_MEMORY = 16
 ERROR_MEMORY = 200
 MAX_PATIENCE = 32
@@ -39,7 +43,7 @@ def pass_until(sources: Table, until: float, watched: bool) -> None:
         if rhythm.period:
             pass_time(rhythm, until, watched)
             expect(rhythm, until)
-            if rhythm.faults > MAX_FAULTS or rhythm.missed > MAX_MISSED:
+            if rhythm.faults > MAX_FAULTS or rhythm.missed > min(MISSED_PER_FRAME * rhythm.samples, MAX_MISSED):
                 rhythm.period = rhythm.flat = 0.0
     rest = sources[RHYTHMS]
     if rest.samples:
@@ -65,7 +69,7 @@ def _likelihood(rhythm: Record, frame: Record) -> tuple[float, float, int, int]:
     """That the rhythm sent a frame on time in this one's interval; and the results of `match`."""
     if not (rhythm.period and _could_be(rhythm, frame.bytes)):
         return 0.0, 0.0, 0, 0
-    chance, skipped, count = match(rhythm, frame.after, frame.by, frame.bytes)
+    chance, skipped, count = match(rhythm, frame)
     prior = odds(rhythm, rhythm.missed + skipped)[ON_TIME] * (0.1 if skipped else 1.0)
     return (rhythm.first if rhythm.first > 1 and not skipped else prior) * chance, chance, skipped, count
 
@@ -93,7 +97,7 @@ def _add_stray(clock: Record, flow: Record, rest: Record, strays: Table, frame: 
     frame.stray = True
     strays[flow.strays % FRAMES] = frame
     flow.strays += 1
-    clock.search_due |= flow.strays >= max(flow.search_at, MIN_FRAMES)
+    flow.search_due |= flow.strays >= max(flow.search_at, MIN_FRAMES)
 
 
 @inner
@@ -113,7 +117,7 @@ def explain(clock: Record, flow: Record, sources: Table, strays: Table, frame: R
             skip(rhythm, skipped, True)
             explained += count * _most_bytes(rhythm)
             frame.source, frame.index, frame.count = -1 if owners else place, rhythm.index % 2**30, count
-            frame.at = take(rhythm, frame.after, frame.by, count, chance)
+            frame.at = take(rhythm, frame, count, chance)
             owners += 1
     clock.frames += 1
     clock.forecast_error += ((owners == 0) - clock.forecast_error) / min(clock.frames, ERROR_MEMORY)
@@ -136,44 +140,34 @@ def close_frame(flow: Record, sources: Table, strays: Table, frame: Record) -> N
     if 0 <= frame.source < RHYTHMS and sources[frame.source].period:
         rhythm = sources[frame.source]
         learn_frame(rhythm, frame.bytes / frame.count, rhythm.index - (rhythm.index - frame.index) % 2**30)
-
-
-@kernel
-def _fit_ring(ring: Table, count: int, found: Table) -> float:
-    frames = np.empty(min(count, FRAMES), FRAME)
-    for at in range(len(frames)):
-        frames[at] = ring[(count - len(frames) + at) % FRAMES]
-    return fit(frames, found) if len(frames) >= MIN_FRAMES else 0.0
+        flow.search_due |= rhythm.size_spread > SUSPECT_SPREAD and flow.frames % FRAMES == 0
 
 
 @kernel
 def _search(flow: Record, sources: Table, rings: Table) -> None:
     found, rest = np.empty(1, SOURCE), sources[RHYTHMS]
-    free = 0 if not sources[0].period else 1 if not sources[1].period else -1
-    # Strays can mean that a rhythm was found at a multiple of its period, so now and then all frames are tried as one.
-    if (sources[0].period or sources[1].period) and flow.searches % 2 == 1:
-        share, place = _fit_ring(rings[ALL], flow.frames, found), 0
-        if (
-            share < 0.93
-            or min(abs(sources[0].period / found[0].period - 1), abs(sources[1].period / found[0].period - 1)) < 0.1
-        ):
-            share = 0.0
-        else:
-            sources[1].period = sources[1].flat = 0.0
-    else:
-        share, place = _fit_ring(rings[STRAYS], flow.strays, found) if free >= 0 else 0.0, free
-    if share:
-        sources[place] = found[0]
-        rest.gap /= max(1 - share, 0.002)
-        rest.samples = min(rest.samples, 2.0)
-        flow.strays = flow.search_at = 0
-        flow.searches = 1
-        latest = rings[ALL, (flow.frames - 1) % FRAMES]
-        latest.source, latest.stray = -1, False
-        pass_until(sources, flow.known_at, False)
-    else:
+    known, place = sources[0].period or sources[1].period, int(sources[0].period > 0)
+    # A rhythm may have been found at a multiple of its period, so now and then all frames are tried as one.
+    as_one = known > 0 and (flow.searches % 2 == 1 or flow.strays < max(flow.search_at, MIN_FRAMES))
+    ring, count = (ALL, flow.frames) if as_one else (STRAYS, flow.strays)
+    frames, share = np.empty(min(count, FRAMES), FRAME), 0.0
+    for at in range(len(frames)):
+        frames[at] = rings[ring, (count - len(frames) + at) % FRAMES]
+    if len(frames) >= MIN_FRAMES and (as_one or not sources[place].period):
+        share = fit(frames, known * as_one, found)
+    if as_one and share > ONE_RHYTHM_SHARE and (abs(found[0].period / known - 1) > 0.05 or place and sources[1].period):
+        place, sources[1].period, sources[1].flat = 0, 0.0, 0.0
+    elif as_one or not share:
         flow.searches += 1
         flow.search_at = flow.strays + min(2 + flow.searches**2 // 4, MAX_PATIENCE)
+        return
+    sources[place] = found[0]
+    rest.gap /= max(1 - share, 0.002)
+    rest.samples = min(rest.samples, 2.0)
+    flow.strays, flow.search_at, flow.searches = 0, 0, 1
+    latest = rings[ALL, (flow.frames - 1) % FRAMES]
+    latest.source, latest.stray = -1, False
+    pass_until(sources, flow.known_at, False)
 
 
 @kernel
@@ -184,7 +178,8 @@ def search_one(flows: Flows) -> None:
         row = (clock.searched_row + step) % rows
         for group in range(flows.senders[row].width):
             flow = flows.buffers[row, group]
-            if flow.strays >= max(flow.search_at, MIN_FRAMES):
+            if flow.search_due:
+                flow.search_due = False
                 _search(flow, flows.sources[row, group], flows.frames[row, group])
                 clock.searched_row = row
                 return

@@ -67,7 +67,7 @@ def usual_bytes(source: Record, deviations: float) -> float:
 @inner
 def _continues(flow: Record, sources: Table, latest: Record, after: float, by: float) -> bool:
     """Whether new bytes are the rest of the latest frame, whose packets came one after another."""
-    if not flow.frames or after > latest.by + 1:
+    if not flow.frames or after > latest.until + 1:
         return False
     if 0 <= latest.source < RHYTHMS and sources[latest.source].period:
         rhythm = sources[latest.source]
@@ -76,24 +76,28 @@ def _continues(flow: Record, sources: Table, latest: Record, after: float, by: f
 
 
 @inner
-def _open_frame(settings: Record, clock: Record, buffer: Buffer, after: float, by: float, size: float) -> None:
-    flow, sources, frames = buffer
+def _open_frame(
+    settings: Record, clock: Record, buffer: Buffer, times: tuple[float, float, float], size: float
+) -> None:
+    (flow, sources, frames), (after, by, until) = buffer, times
     latest = frames[ALL, (flow.frames - 1) % FRAMES]
     if _continues(flow, sources, latest, after, by):
         flow.finished = min(flow.finished, flow.frames - 1) if flow.high else flow.finished
         return
-    learns = settings.forecasts and not flow.bulk
     if flow.frames and not flow.bulk:
         close_frame(flow, sources, frames[STRAYS], latest)
     frame = frames[ALL, flow.frames % FRAMES]
     frame.after, frame.by, frame.at, frame.bytes, frame.end = after, by, (after + by) / 2, size, latest.end + size
-    frame.source, frame.count, frame.stray, frame.late = -1, 1, False, False
+    frame.until, frame.source, frame.count, frame.stray, frame.late = until, -1, 1, False, False
     flow.frames += 1
     flow.finished = max(flow.finished, flow.frames - FRAMES)
     if not flow.bulk:
         pass_until(sources, after, flow.high == 0)
         explain(clock, flow, sources, frames[STRAYS], frame)
-        flow.strays *= learns
+        flow.search_due &= settings.forecasts
+        clock.search_due |= flow.search_due
+        if flow.high - flow.low > size / 4:  # Its size will take up the error of the last report.
+            frame.source = -1
 
 
 @inner
@@ -118,6 +122,7 @@ def digest(settings: Record, clock: Record, buffer: Buffer, seen: Seen, request_
         backlog = min(backlog if backlog > 0 else high, high)
     if fresh:
         after, by = flow.known_at, seen.slot if in_data else seen.at
+        until = by
         if was_empty and settings.request_slots:
             # A frame that came any earlier would have brought a scheduling request by now.
             by = min(by, request_by) if request_by > after else by
@@ -129,7 +134,7 @@ def digest(settings: Record, clock: Record, buffer: Buffer, seen: Seen, request_
             if sources[place].period and usual_bytes(sources[place], 0) > size:
                 size = usual_bytes(sources[place], 0)
                 backlog = max(backlog, size - seen.data)
-        _open_frame(settings, clock, buffer, min(after, by - 1), by, size)
+        _open_frame(settings, clock, buffer, (min(after, by - 1), by, until), size)
         if was_empty:
             flow.busy_since = frames[ALL, (flow.frames - 1) % FRAMES].at
     flow.served += seen.data

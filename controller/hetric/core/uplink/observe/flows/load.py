@@ -7,7 +7,7 @@ from hetric.core.radio.timeline import next_uplink, turn_of
 from hetric.core.uplink.flow_records import AHEAD, FRAMES, RHYTHMS, RING, UNKNOWN, Flows
 from hetric.core.uplink.observe.flows.arrivals import ALL, pass_until
 from hetric.core.uplink.observe.flows.buffers import held, miss
-from hetric.core.uplink.records import Table
+from hetric.core.uplink.records import Table, layout
 
 BURST = 0.12
 """The share of a second's padding that may be spent at once. The rest is paid out evenly, so no second exceeds it."""
@@ -18,8 +18,14 @@ BULK_SHARE, THIN_SHARE = 0.85, 0.6
 REVIEW_MEMORY = 8
 MAX_LOAD = 0.92
 """The share of a cell's blocks, and of its grants, that flows are admitted to. Bulk and shed flows have the rest."""
+EASY_LOAD, DISFAVOUR = 0.7, 6.0
+"""Beyond this load, each further flow yields to those before it, so that a few bear all of the cell's lateness."""
+MIN_POLLS = MAX_SHED_GRANTS = 0.15
 LOYALTY = 0.8
 """An admitted flow counts as this much cheaper than it is, so that flows of one size do not take turns to be late."""
+
+NEED = layout(("blocks", "f8"), ("grants", "f8"), ("requests", "f8"), ("polled", "?"))
+"""One flow's shares of a cell: of its blocks, of its grants, and of its grants if it must ask for each."""
 
 
 @inner
@@ -83,35 +89,56 @@ def _judge(settings: Record, clock: Record, load: Record, flow: Record, frames: 
             miss(load, flow, frames[place % FRAMES])
 
 
+@inner
+def _grants_needed(settings: Record, flow: Record, sources: Table) -> tuple[float, float]:
+    """In a slot: to keep the flow on time, and only to answer its requests. Frames within one deadline share one."""
+    frames, strays = 0.0, sources[RHYTHMS].flat
+    for rhythm in sources[:RHYTHMS]:
+        frames += (1.05 if rhythm.missed < 3 else 0.5) / rhythm.period if rhythm.period else 0.0
+    least = min(frames + strays, 1 / (settings.request_slots + settings.longest_gap / 2))
+    if not flow.deadline:
+        return least, least
+    polls = 1 / max(flow.deadline - 3 - settings.longest_gap / 2, settings.turn_ms / settings.slot_ms)
+    if not frames and flow.deadline < settings.request_slots + 2 * settings.longest_gap:
+        return max(min(20 * strays, 1.3 * polls), least), least
+    return min(frames + strays, polls), least
+
+
 @kernel
 def _admit(flows: Flows, ues: Table, first: int, stop: int) -> None:
-    """Keep as many of a cell's flows as it can carry, the cheapest first, and shed the rest."""
+    """Rank a cell's flows, the cheapest first. Keep as many as it can carry, and shed the rest."""
     settings, width = flows.settings[0], flows.buffers.shape[1]
-    needs, order = np.zeros(((stop - first) * width, 2)), np.zeros((stop - first) * width)
+    needs, order = np.zeros((stop - first) * width, NEED), np.zeros((stop - first) * width)
     slots_a_turn = settings.turn_ms / settings.slot_ms
     share = flows.phases[flows.clock[0].now % len(flows.phases)].share / settings.mean_share
-    for row in range(first, stop):
-        for group in range(flows.senders[row].width):
-            flow, at, frames = flows.buffers[row, group], (row - first) * width + group, 0.0
-            if not flow.bulk:
-                for source in flows.sources[row, group, : RHYTHMS + 1]:
-                    frames += source.later / source.period if source.period else source.flat
-                # Frames that come within one deadline, or one round trip, can share a grant.
-                needs[at, 0] = flow.rate * slots_a_turn * share / ues[row].block_bytes / settings.blocks
-                needs[at, 1] = (
-                    min(frames, 1.5 / flow.deadline) * slots_a_turn / settings.max_grants if flow.deadline else 0.0
-                )
-                order[at] = max(needs[at, 0], needs[at, 1]) * (1.0 if flow.shed else LOYALTY) / ues[row].weight
-                order[at] += 1e9 * (flow.deadline == 0)
-            flow.shed = False
-    if max(needs[:, 0].sum(), needs[:, 1].sum()) <= MAX_LOAD:
-        return
-    blocks = grants = 0.0
+    wanted_blocks = wanted_grants = requests = 0.0
+    for at in range(len(needs)):
+        row, need = first + at // width, needs[at]
+        flow, sources = flows.buffers[row, at % width], flows.sources[row, at % width]
+        if flow.frames and not flow.bulk:
+            grants, least = _grants_needed(settings, flow, sources)
+            need.blocks = flow.rate * slots_a_turn * share / ues[row].block_bytes / settings.blocks
+            need.grants = grants * slots_a_turn / settings.max_grants
+            need.requests = least * slots_a_turn / settings.max_grants
+            need.polled = not (sources[0].period or sources[1].period)
+            order[at] = max(need.blocks, need.grants) / ues[row].weight + 1e9 * (flow.deadline == 0)
+            order[at] *= (2 - LOYALTY**flow.disfavour) * (1.0 if flow.shed else LOYALTY)
+            wanted_blocks, wanted_grants = wanted_blocks + need.blocks, wanted_grants + need.grants
+            requests += need.requests * need.polled
+    strain = min(max(10 * (max(wanted_blocks, wanted_grants) - MAX_LOAD), 0.0), 1.0)
+    blocks = polls = 0.0
+    grants = min(max(wanted_grants - MAX_LOAD, 0.0) / 4, MAX_SHED_GRANTS)  # Shed flows need some too.
     for at in np.argsort(order, kind="mergesort"):
-        if max(blocks + needs[at, 0], grants + needs[at, 1]) > MAX_LOAD:
-            flows.buffers[first + at // width, at % width].shed = True
-        else:
-            blocks, grants = blocks + needs[at, 0], grants + needs[at, 1]
+        flow, need = flows.buffers[first + at // width, at % width], needs[at]
+        load, requests = max(blocks + need.blocks, grants + need.grants), requests - need.requests * need.polled
+        # Polls may not crowd out the requests of flows further down, but some must go on, or no rhythm is found.
+        crowds = need.polled and polls > MIN_POLLS and grants + need.grants + requests > MAX_LOAD
+        flow.shed = order[at] > 0 and (load > MAX_LOAD or crowds)
+        flow.disfavour = strain * DISFAVOUR * max(min(load, 1.0) - EASY_LOAD, 0.0) * (order[at] > 0)
+        if not flow.shed:
+            blocks, grants, polls = blocks + need.blocks, grants + need.grants, polls + need.grants * need.polled
+        elif need.polled:
+            requests += need.requests
 
 
 @kernel

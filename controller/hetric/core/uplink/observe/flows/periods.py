@@ -98,10 +98,10 @@ def _replay(trial: Record, frames: Table, rate: float, silence: float, sizes: Fl
     claimed = 0
     for at in range(len(frames)):
         frame = frames[at]
-        width, empty = frame.by - frame.after, max(frame.after - frames[at - 1].by, 0.0) if at else 0.0
+        width, empty = frame.by - frame.after, max(frame.after - frames[at - 1].until, 0.0) if at else 0.0
         anywhere = min(width / trial.period, 1.0)
         missed = trial.missed + pass_time(trial, frame.after, True)
-        chance, skipped, count = match(trial, frame.after, frame.by, frame.bytes)
+        chance, skipped, count = match(trial, frame)
         by_chance = 1 - math.exp(-stray_rate * width)
         fits = chance > by_chance / (1 + by_chance) + 0.02 * anywhere
         if empty > silence:
@@ -111,7 +111,7 @@ def _replay(trial: Record, frames: Table, rate: float, silence: float, sizes: Fl
             evidence += (rate - stray_rate) * empty - math.log(1 - math.exp(-rate * width))
         if fits:
             skip(trial, skipped, True)
-            take(trial, frame.after, frame.by, count, chance)
+            take(trial, frame, count, chance)
             whole = math.log(max(frame.bytes, 1.0))
             sizes[claimed] = each = whole - math.log(count)
             plain, plain_squares = plain + whole, plain_squares + whole**2
@@ -136,32 +136,53 @@ def _rate(frames: Table, scratch: Floats) -> tuple[float, float, float]:
     for at in range(1, len(frames)):
         scratch[at - 1] = frames[at].by - frames[at - 1].by
     silence = SILENCE * max(_median(scratch[: len(frames) - 1]), 1.0)
-    count = empty = wide = 0.0
+    count = empty = wide = span = 0.0
     for at in range(1, len(frames)):
-        gap = max(frames[at].after - frames[at - 1].by, 0.0)
+        gap = max(frames[at].after - frames[at - 1].until, 0.0)
         if gap <= silence:
             count, empty, wide = count + 1, empty + gap, wide + frames[at].by - frames[at].after
-    return count / wide * math.log1p(wide / (empty + wide / count / 2)), count / (empty + wide), silence
+            span += frames[at].by - frames[at - 1].by
+    return count / wide * math.log1p(wide / (empty + wide / count / 2)), count / max(span, 1.0), silence
+
+
+@inner
+def _unit_bytes(frames: Table, scratch: Floats) -> float:
+    """The size of one frame: that of which all are multiples, if there is one, or else the median."""
+    for at in range(len(frames)):
+        scratch[at] = max(frames[at].bytes, 1.0)
+    median = _median(scratch[: len(frames)])
+    best, most = median, 0.4 * len(frames)
+    for at in range(len(frames) - 2):
+        if scratch[at + 2] < 1.01 * scratch[at]:  # A size that recurs exactly is of whole frames.
+            for parts in range(1, 4):
+                unit, multiples = scratch[at + 1] / parts, 0
+                for size in scratch[: len(frames)]:
+                    multiples += abs(size / unit - max(np.rint(size / unit), 1.0)) < 0.02
+                if multiples > most:
+                    best, most = unit, multiples + 1.0
+            break
+    return float(best)
 
 
 @kernel
-def fit(frames: Table, found: Table) -> float:
-    """Fit a rhythm to `frames`, oldest first, into `found[0]`. Returns the share that it explains, or 0 for none."""
-    sizes, frequencies, trials = np.empty(len(frames)), np.zeros(PEAKS + 1), np.empty(1, SOURCE)
+def fit(frames: Table, known_period: float, found: Table) -> float:
+    """Fit a rhythm to `frames`, oldest first, into `found[0]`. Returns the share that it explains, or 0 for none.
+
+    `known_period`, unless it is 0, is tried too.
+    """
+    sizes, frequencies, trials = np.empty(len(frames)), np.zeros(PEAKS + 2), np.empty(1, SOURCE)
     rate, counted, silence = _rate(frames, sizes)
     while (frames[len(frames) - 1].by - frames[0].after) * counted > MAX_CYCLES and len(frames) >= MIN_FRAMES:
         frames = frames[1:]
     if len(frames) < MIN_FRAMES or not counted > 0:
         return 0.0
     _peaks(frames, LOWEST * counted, min(HIGHEST * counted, 1 / MIN_PERIOD), frequencies[:PEAKS])
-    for at in range(len(frames)):
-        sizes[at] = max(frames[at].bytes, 1.0)
-    _median(sizes[: len(frames)])
-    unit, units = sizes[len(frames) // 4], 0.0
+    unit, units = _unit_bytes(frames, sizes), 0.0
     for frame in frames[1:]:
-        units += max(np.rint(frame.bytes / unit), 1.0)
+        units += frame.bytes / unit
     # Where nearly every grant finds a frame, the periodogram sees little but the grants. The bytes still count them.
-    frequencies[PEAKS] = units / (frames[len(frames) - 1].by - frames[0].by)
+    frequencies[PEAKS] = units / (frames[len(frames) - 1].until - frames[0].until)
+    frequencies[PEAKS + 1] = 1 / known_period if known_period else 0.0
     best, share, trial = MIN_EVIDENCE, 0.0, trials[0]
     for frequency in frequencies:
         if not 0 < frequency <= 1 / MIN_PERIOD:
@@ -172,7 +193,7 @@ def fit(frames: Table, found: Table) -> float:
         if evidence > best and trial.period >= MIN_PERIOD:
             best, share = evidence, claimed / len(frames)
             trial.size = _median(sizes[:claimed])
-            trial.size_spread = (sizes[claimed * 3 // 4] - sizes[claimed // 4]) / 1.35
+            trial.size_spread = (trial.size - sizes[claimed // 6]) / 0.97  # The upper side may hold other frames too.
             trial.samples, trial.faults, trial.gap = MIN_FRAMES, 0.0, 0.0
             expect(trial, frames[len(frames) - 1].by)
             found[0] = trial
@@ -183,5 +204,5 @@ def period_of(times: ArrayLike, sizes: ArrayLike, resolution: float) -> float | 
     """The period of frames whose times are known to within `resolution`, in the same unit. None without a rhythm."""
     by = np.asarray(times, float) / resolution
     frames, found = np.zeros(len(by), FRAME), np.zeros(1, SOURCE)
-    frames["after"], frames["by"], frames["bytes"] = by - 1, by, sizes
-    return float(found["period"][0]) * resolution if len(by) >= MIN_FRAMES and fit(frames, found) else None
+    frames["after"], frames["by"], frames["until"], frames["bytes"] = by - 1, by, by, sizes
+    return float(found["period"][0]) * resolution if len(by) >= MIN_FRAMES and fit(frames, 0.0, found) else None

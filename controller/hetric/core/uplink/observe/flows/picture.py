@@ -22,6 +22,9 @@ SILENT_MS, RETRY_MS = 25.0, 20.0
 OUTCOMES_MS = 1000.0
 REQUEST_BYTES = 512.0
 """What a scheduling request gets unless a rhythm says what it is for. It is what srsRAN gives."""
+SPARING_CREDIT = 0.3
+"""With less of the allowance for padding left, a request gets its likeliest size and no margin."""
+SURE = 0.9
 MAX_OWED_MS = 200.0
 
 
@@ -156,7 +159,7 @@ def _digest_ready(flows: Flows, attached: Attached, row: int, hears: bool) -> No
 
 
 @inner
-def _requested_bytes(flows: Flows, row: int) -> None:
+def _requested_bytes(flows: Flows, row: int, sparing: bool) -> None:
     """Guess which buffer a scheduling request is for, and how much it holds."""
     sender, likeliest, size, chosen = flows.senders[row], 0.0, REQUEST_BYTES, flows.senders[row].width - 1
     for group in range(sender.width):
@@ -168,7 +171,9 @@ def _requested_bytes(flows: Flows, row: int) -> None:
                 if frames > likeliest:
                     likeliest, chosen = frames, group
                     if source.period:
-                        size = max(frames + 0.5, 1.0) // 1 * usual_bytes(source, 1.5)
+                        size = max(frames + 0.5, 1.0) // 1 * usual_bytes(source, 0.0 if sparing else 1.5)
+                    elif sparing and source.samples >= 2:
+                        size = usual_bytes(source, 0.0)
                     elif source.samples >= 8 and source.size_spread < 0.3:
                         size = max(usual_bytes(source, 1.5), min(2 * source.next_bytes, REQUEST_BYTES))
                     else:
@@ -179,7 +184,7 @@ def _requested_bytes(flows: Flows, row: int) -> None:
 
 
 @inner
-def _look_past_grants(flows: Flows, row: int) -> None:
+def _look_past_grants(flows: Flows, row: int, sparing: bool) -> None:
     """Set what each buffer will still hold after the blocks that wait to be digested, and what room those spare."""
     sender = flows.senders[row]
     for group in range(sender.width):
@@ -188,7 +193,7 @@ def _look_past_grants(flows: Flows, row: int) -> None:
         waiting = flow.finished < flow.frames
         flow.oldest_at = flows.frames[row, group, ALL, flow.finished % FRAMES].at if waiting else flow.known_at
     if sender.request_by:
-        _requested_bytes(flows, row)
+        _requested_bytes(flows, row, sparing)
     sender.unanswered = sender.requesting
     for turn in range(sender.first, sender.last + 1):
         block = flows.blocks[row, turn % RING]
@@ -207,6 +212,18 @@ def _look_past_grants(flows: Flows, row: int) -> None:
                 place = min(flow.spares, SPARES - 1)
                 flow.spare_bytes[place] = room + (flow.spare_bytes[place] if place < flow.spares else 0.0)
                 flow.spare_at[place], flow.spares = block.slot, place + 1
+
+
+@inner
+def _is_sure(flows: Flows, row: int) -> bool:
+    """Whether a frame has all but surely come. A grant for it pads no more than the one that it would ask for."""
+    sender = flows.senders[row]
+    for group in range(sender.width):
+        since = max(flows.buffers[row, group].seen_at, sender.granted_at)
+        for rhythm in flows.sources[row, group, :RHYTHMS]:
+            if rhythm.period and expected_frames(rhythm, flows.clock[0].now) - expected_frames(rhythm, since) > SURE:
+                return True
+    return False
 
 
 @inlined
@@ -263,7 +280,7 @@ def observe_flows(
                 sender,
                 Buffer(flows.buffers[row, group], flows.sources[row, group], flows.frames[row, group]),
             )
-        _look_past_grants(flows, row)
+        _look_past_grants(flows, row, settings.max_padding > 0 and flows.loads[member.cell].credit < SPARING_CREDIT)
 
         ue.reported_bytes = ue.backlog_bytes = ue.unseen_bytes = 0.0
         for flow in flows.buffers[row, : sender.width]:
@@ -278,7 +295,9 @@ def observe_flows(
         waited_ms = (clock.now - clock.lag - sender.unanswered_since - 2 * settings.longest_gap) * settings.slot_ms
         sender.silent = hears and sender.unanswered_since > 0 and waited_ms > SILENT_MS
         if settings.request_slots:
-            ue.eligible = ue.backlog_bytes > 0 or flows.loads[member.cell].credit > 0
+            credit = flows.loads[member.cell].credit
+            sender.may_hope = not sender.silent and settings.max_padding > 0 and (credit > 0 or _is_sure(flows, row))
+            ue.eligible = ue.backlog_bytes > 0 or sender.may_hope
         else:
             ue.eligible = ue.backlog_bytes > 0 and (sender.backlogged or sender.requesting)
         if sender.silent:

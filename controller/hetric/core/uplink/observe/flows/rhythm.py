@@ -21,13 +21,14 @@ LEVELS = 0.1 * 1.8 ** np.arange(JITTERS)
 JITTER_FORGETTING = 0.002
 PHASE_WANDER = 2e-5
 """The variance that a phase gains in a slot."""
-PERIOD_WANDER = 2e-6
+PERIOD_WANDER = 1.5e-5
 """The share by which a period may change in a frame."""
 
 ON_TIME, MOVED, ABSENT = range(3)
 PRIOR_TALLY = np.array([50, 0.1, 0.5, 1, 0.5, 1, 0.3, 0.3, 20])
 TALLY_MEMORY = 1000
 FAULT_MEMORY = 16
+BIAS_MEMORY, MAX_BIAS = 10, 0.6
 SIZE_MEMORY = 32
 MIN_KEY_GAP, MAX_KEY_RATIO = 4, 20
 
@@ -45,7 +46,7 @@ def start(rhythm: Record, period: float, at: float, frames: float) -> None:
     rhythm.period_variance = (period / frames / 5) ** 2
     rhythm.index = rhythm.missed = rhythm.key_gap = rhythm.key_doubts = rhythm.odd_sizes = 0
     rhythm.moved_index = rhythm.key_index = -(2**30)
-    rhythm.doubt = rhythm.faults = rhythm.key_bytes = 0.0
+    rhythm.bias = rhythm.doubt = rhythm.faults = rhythm.key_bytes = 0.0
     for level in range(JITTERS):
         rhythm.jitters[level] = level == 0 or LEVELS[level] < period / 4
     for entry in range(len(PRIOR_TALLY)):
@@ -136,18 +137,26 @@ def _within(rhythm: Record, after: float, by: float) -> float:
     return 0.97 * (below(by / spread) - below(after / spread)) + 0.03 * (below(by / wide) - below(after / wide))
 
 
+@inlined
+def _first_by(rhythm: Record, frame: Record, count: int) -> float:
+    """The latest time of the first of `count` frames that were seen as one."""
+    by: float = min(frame.by, frame.until - (count - 1) * rhythm.period)
+    return by
+
+
 @inner
-def match(rhythm: Record, after: float, by: float, size_bytes: float) -> tuple[float, int, int]:
-    """How well bytes that came in that time fit: the chance, the frames skipped first, and the frames that they are."""
-    period, margin = rhythm.period, min(3 * rhythm.spread, rhythm.period / 2)
-    skipped = int(0.3 * _within(rhythm, after - period, by - period) > _within(rhythm, after, by))
+def match(rhythm: Record, frame: Record) -> tuple[float, int, int]:
+    """How well a frame fits: the chance, the rhythm's frames that were skipped first, and how many of them it is."""
+    period, margin, after = rhythm.period, min(3 * rhythm.spread, rhythm.period / 2), frame.after
+    skipped = int(0.3 * _within(rhythm, after - period, frame.by - period) > _within(rhythm, after, frame.by))
     skipped = skipped if after > rhythm.next else 0
-    span = by - rhythm.next - skipped * period
+    span = frame.until - rhythm.next - skipped * period
     surely, possibly = (span - margin) // period + 1, (span + margin) // period + 1
-    count = int(max(min(np.rint(size_bytes / rhythm.next_bytes), possibly, 1000.0), 1.0))
+    count = int(max(min(np.rint(frame.bytes / rhythm.next_bytes), possibly, 1000.0), 1.0))
     if surely > count:
         skipped += int(surely) - count
-    return _within(rhythm, after - skipped * period, by - (skipped + count - 1) * period), skipped, count
+    chance = _within(rhythm, after - skipped * period, _first_by(rhythm, frame, count) - skipped * period)
+    return max(chance, 0.0), skipped, count
 
 
 @inner
@@ -171,15 +180,21 @@ def _weigh(rhythm: Record, after: float, by: float) -> None:
     rhythm.next_variance += curvature * variance**2
     rhythm.covariance += curvature * variance * covariance
     rhythm.period_variance = max(rhythm.period_variance + curvature * covariance**2, 0.0)
+    # Frames that keep falling to one side are not jitter: the belief is wrong, and too sure of itself.
+    rhythm.bias += (min(max(slope * rhythm.spread, -2.0), 2.0) - rhythm.bias) / BIAS_MEMORY
+    if abs(rhythm.bias) > MAX_BIAS:
+        rhythm.next_variance += rhythm.spread**2
+        rhythm.period_variance += (rhythm.spread / 100) ** 2
+        rhythm.bias /= 2
     _settle_jitter(rhythm)
 
 
 @inner
-def take(rhythm: Record, after: float, by: float, count: int, chance: float) -> float:
+def take(rhythm: Record, frame: Record, count: int, chance: float) -> float:
     """Learn from `count` frames on time, the first of them the next. Returns the likely time of that one."""
-    by -= (count - 1) * rhythm.period
+    after, by = frame.after, _first_by(rhythm, frame, count)
     if count > 1:
-        after = max(after, by - rhythm.period)
+        after = max(after, frame.until - count * rhythm.period)
     if by > after:
         _weigh(rhythm, after, by)
     anywhere = rhythm.doubt * min(max(by - after, 0.0) / rhythm.period, 1.0)
@@ -187,7 +202,6 @@ def take(rhythm: Record, after: float, by: float, count: int, chance: float) -> 
     _tally(rhythm, ON_TIME, 1)
     rhythm.doubt = min(rhythm.doubt + odds(rhythm, 0)[MOVED], 0.3)
     at: float = min(max(rhythm.next, after), by)
-    rhythm.last_at = by
     advance(rhythm, count)
     return at
 
@@ -200,8 +214,8 @@ def move(rhythm: Record, after: float, by: float) -> None:
     rhythm.next, rhythm.next_variance = (after + by) / 2, (by - after) ** 2 / 10 + rhythm.jitter
     rhythm.covariance = rhythm.doubt = 0.0
     # A period that is a little wrong shows as one move after another.
-    rhythm.period_variance += min((by - after) / max(rhythm.index - rhythm.moved_index, 50), rhythm.period) ** 2 / 100
-    rhythm.moved_index, rhythm.last_at = rhythm.index, by
+    rhythm.period_variance += min((by - after) / max(rhythm.index - rhythm.moved_index, 50), rhythm.period) ** 2 / 16
+    rhythm.moved_index = rhythm.index
     advance(rhythm, 1)
 
 
@@ -225,6 +239,8 @@ def learn_frame(rhythm: Record, size_bytes: float, index: int) -> None:
     gap = index - rhythm.key_index
     if rhythm.odd_sizes >= 3:
         rhythm.size, rhythm.samples, rhythm.odd_sizes = size, 4, 0
+    elif deviation >= math.log(MAX_KEY_RATIO):  # It came with a frame of another kind.
+        return
     elif not is_key:
         learn_size(rhythm, rhythm.size + min(max(deviation, -usual), usual))
         if rhythm.key_gap and gap % rhythm.key_gap == 0:

@@ -23,16 +23,18 @@ PRICES = layout(
 MIN_GRANT_MS = 0.06
 BAND_MS, IDLE_BAND_MS = 1.5, 0.4
 """The least delay that a slot's whole band of padding must save, in a full cell and in an idle one."""
-MAX_GRANT_MS, MAX_MARKUP = 5.0, math.log(30)
+MAX_GRANT_MS, MAX_MARKUP = 5.0, math.log(60)
 PRICE_MS, MARKUP_MS = 200.0, 150.0
 PADDING_AIM = 0.75
 """The share of `max_padding` that prices steer for."""
-BULK_LOSS, MIN_AIM = 0.1, 0.02
+BULK_LOSS, MIN_AIM = 0.11, 0.02
 """Padding should take no more than this share of what bulk would have had, nor be pressed below this share of all."""
 FAIR_MS = 200.0
 PATIENCE_MS = 100.0
 """Takes the place of a deadline in ranking a thin flow that has none."""
 URGENCY = 30.0
+SMALL_SHARE = 0.1
+"""A shed flow that holds less than this share of a slot bids for it, more as it waits. Others queue with bulk."""
 OWED_MS = 10.0
 """A guaranteed rate is served in pieces of so long."""
 
@@ -43,7 +45,8 @@ def _known_worth(settings: Record, clock: Record, flow: Record) -> float:
     patience = flow.deadline or PATIENCE_MS / settings.slot_ms
     spent = (clock.now + clock.ahead[1] - flow.oldest_at + 2) / patience
     lost = flow.deadline and clock.now - flow.oldest_at > flow.deadline
-    return float(max(clock.ahead[1], 2.0) * (1 + URGENCY * min(spent, 0.6 if lost else 1.2) ** 3))
+    urgency = 1 + URGENCY * min(spent, 0.6 if lost else 1.2) ** 3
+    return float(max(clock.ahead[1], 2.0) * urgency * math.exp(-flow.disfavour))
 
 
 @inner
@@ -55,19 +58,27 @@ def _bid(flows: Flows, row: int, ue: Record, terms: Terms, bid: Record, scratch:
             owed = min(flow.owed - (flow.backlog - flow.left), flow.left)
             if flow.guaranteed and owed >= min(flow.guaranteed * OWED_MS / settings.slot_ms, flow.left) > 0:
                 known, worth = known + owed, worth + owed / flow.guaranteed
-            bulk += flow.left
+            if flow.shed and 0 < flow.left < SMALL_SHARE * settings.blocks * ue.block_bytes:
+                waited_ms = (clock.now - flow.oldest_at) * settings.slot_ms
+                known, worth = (
+                    known + flow.left,
+                    worth + terms.grant_price + clock.ahead[1] * (0.2 + (2 * waited_ms / PATIENCE_MS) ** 2),
+                )
+            else:
+                bulk += flow.left
         elif flow.left > 0:
-            known, worth = known + flow.left, worth + _known_worth(settings, clock, flow)
-    if sender.unanswered or (sender.silent and not known):
-        known, worth = max(known, 1.0), max(worth, 2 * clock.ahead[1])
+            known, worth = known + flow.left, worth + _known_worth(settings, clock, flow) + terms.grant_price
+    if not known and (sender.unanswered or sender.silent):
+        known, worth = 1.0, 2 * clock.ahead[1]
     hoped = 0.0
-    if bid.may_hope and not sender.request_by and known < terms.reach_bytes:
+    if sender.may_hope and not sender.request_by and known < terms.reach_bytes:
         for group in range(sender.width):
             flow = flows.buffers[row, group]
             for place in range(0 if flow.bulk or flow.shed else RHYTHMS + 1):
                 source = flows.sources[row, group, place]
                 if source.period or source.flat:
                     gain, room = plan(clock, terms, flow, source, scratch)
+                    gain *= math.exp(-flow.disfavour) if flow.disfavour else 1.0
                     if gain > 0 and (known or gain + hoped > terms.grant_price / 4):
                         hoped, planned = hoped + gain, planned + room
     if not known and hoped <= terms.grant_price:
@@ -81,7 +92,7 @@ def _bid(flows: Flows, row: int, ue: Record, terms: Terms, bid: Record, scratch:
 @inner
 def _reprice(settings: Record, load: Record, prices: Record, refused: float, bulk_blocks: int, blocks: int) -> None:
     step = min(settings.turn_ms / PRICE_MS, 1.0)
-    prices.grant += step * (min(refused, MAX_GRANT_MS / settings.slot_ms) - prices.grant)
+    prices.grant += step * (min(max(refused - prices.grant / 2, 0.0), MAX_GRANT_MS / settings.slot_ms) - prices.grant)
     prices.bulk_share += step * (bulk_blocks / settings.blocks - prices.bulk_share)
     prices.busy_share += step * (blocks / settings.blocks - prices.busy_share)
     prices.bulk_waited = 0 if bulk_blocks else prices.bulk_waited + 1
@@ -106,14 +117,13 @@ def decide_flows(
     for index in range(len(cells)):
         cell, load, price = cells[index], flows.loads[index], prices[index]
         band_ms = IDLE_BAND_MS + (BAND_MS - IDLE_BAND_MS) * price.busy_share**2
-        # As the allowance runs out only the surest pre-grants are left, and at its end the guard stops those too.
-        scarcity = price.markup + 6 * max(0.5 - load.credit, 0.0)
+        # As the allowance runs out only the surest pre-grants are left.
+        scarcity = price.markup + 6 * min(max(0.5 - load.credit, 0.0), 0.5)
         block_price = band_ms / settings.slot_ms / settings.blocks * math.exp(scarcity) * share
         grant_price = MIN_GRANT_MS / settings.slot_ms + price.grant
         for row in range(cell.first, cell.stop):
             ue, bid = ues[row], bids[row]
             if ue.eligible:
-                bid.may_hope = settings.request_slots > 0 and load.credit > 0 and not flows.senders[row].silent
                 filled = ue.backlog_bytes > settings.blocks * ue.block_bytes  # Its own bulk would use any spare room.
                 terms = Terms(
                     float(ue.block_bytes),

@@ -74,12 +74,13 @@ def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, sin
         due[place] = expected_frames(source, at)
         late[place] = expected_frames(source, at - allowed) if late_cost else 0.0
     start = expected_frames(source, since)
+    request_cost = terms.request_wait + terms.grant_price + terms.block_price * (full_blocks - frame_blocks)
     best = 0.0
     # `cost[served]` is of the best plan after a grant in that slot; -1 stands for the last grant before this slot.
     for served in range(AHEAD - 1, -2, -1):
         base = due[served] if served >= 0 else start
         too_old = base if served >= 0 else max(base, late[0])
-        best = (due[AHEAD - 1] - base) * (terms.request_wait + terms.grant_price)
+        best = (due[AHEAD - 1] - base) * request_cost
         best += late_cost * max(late[AHEAD - 1] - too_old, 0.0) if late_cost else 0.0
         waiting = 0.0
         for place in range(max(served, 0) + 1, AHEAD):
@@ -144,13 +145,19 @@ def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scr
             most, heaviest = scratch[MASS, span], span
     new, worth = scratch[MASS, spans - 1], 0.0
     urgent = flow.deadline and clock.now + clock.ahead[1] + clock.round_trip[0] - since > flow.deadline - 3
-    if new * (terms.request_wait + (_late_cost(terms, flow) if urgent else 0.0)) > terms.grant_price / 2:
+    if (
+        new * (terms.request_wait + terms.block_price + (_late_cost(terms, flow) if urgent else 0.0))
+        > terms.grant_price / 2
+    ):
         worth = _worth_of_now(clock, terms, flow, source, since, scratch)
     elif most <= NEGLIGIBLE:
         return 0.0, 0.0
     # That worth is of frames that fit. One that does not waits for its report, and may be late for it.
-    if urgent and clock.now + clock.round_trip[0] - since > flow.deadline - 3:
-        scratch[SAVING, spans - 1] += _late_cost(terms, flow) / 4
+    if urgent and new > 0:
+        too_old = expected_frames(source, min(clock.now + clock.round_trip[0] - flow.deadline + 3, clock.now)) - (
+            before - new
+        )
+        scratch[SAVING, spans - 1] += _late_cost(terms, flow) * max(too_old, 0.0) / new / 2
     worth -= new * scratch[SAVING, spans - 1]
     best, best_room = -terms.block_price * blocks_for(terms, 0.0), 0.0
     for span in (spans - 1, heaviest):
