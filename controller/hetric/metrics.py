@@ -40,6 +40,16 @@ _CELL: Rows = (
     ("packets_total", "packets_total", 1, "Packets delivered."),
     ("packet_delay_seconds_total", "delay_ms_total", 1e-3, "Delay summed over the packets delivered."),
 )
+_FLOWS: Rows = (
+    ("rhythms", "rhythms", 1, "Periodic patterns of arrival that are being followed."),
+    ("shed_flows", "shed_flows", 1, "Flows served as bulk, because the cell cannot keep them all on time."),
+    ("padding_ratio", "padding_share", 1, "Share of uplink blocks that carried padding, over about a second."),
+    ("blocks_total", "blocks_total", 1, "Resource blocks that the uplink slots had."),
+    ("padding_blocks_total", "padding_blocks_total", 1, "Resource blocks that carried padding."),
+    ("pre_grants_total", "pre_grants_total", 1, "Grants for data that had not been reported yet."),
+    ("deadline_frames_total", "deadline_frames_total", 1, "Frames with a deadline that have left."),
+    ("deadline_misses_total", "deadline_misses_total", 1, "Frames that left after their deadline."),
+)
 _EITHER_LOOP: Rows = (
     ("slots_total", "slots_total", 1, "Slots served."),
     ("learner_updates_total", "learner_updates_total", 1, "Samples learned from."),
@@ -141,6 +151,12 @@ class ControllerCollector(Collector):
         yield _descriptions(reading.networks)
         yield from families("hetric_network", _NETWORK, ["network"], (([name], network) for name, network in named))
         yield from families("hetric_uplink", _CELL, ["network", "cell"], cells)
+        flows = (
+            ([name, cell.name], figures)
+            for name, stats, _ in uplinks
+            for cell, figures in zip(stats.cells, stats.cell_flows, strict=False)
+        )
+        yield from families("hetric_uplink", _FLOWS, ["network", "cell"], flows)
         for loop in ("uplink", "pricing"):
             hunger = [("slots_without_samples", f"{loop}_slots_without_samples", 1, _HUNGER_HELP)]
             served = (([name], network) for name, network in named if getattr(network, loop))

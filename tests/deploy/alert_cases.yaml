@@ -181,3 +181,62 @@ tests:
         exp_samples:
           - {labels: '{alertname="HetricCheckpointOld",network="unsaved"}', value: 1}
           - {labels: '{alertname="HetricNetworkUnreadable"}', value: 1}
+
+  - name: deadlines and padding
+    interval: 1m
+    input_series:
+      - {series: 'hetric_uplink_deadline_misses_total{network="late",cell="a"}', values: 0+20x40}
+      - {series: 'hetric_uplink_deadline_frames_total{network="late",cell="a"}', values: 0+1000x40}
+      - {series: 'hetric_uplink_deadline_misses_total{network="prompt",cell="a"}', values: 0+5x40}
+      - {series: 'hetric_uplink_deadline_frames_total{network="prompt",cell="a"}', values: 0+1000x40}
+      - {series: 'hetric_uplink_deadline_misses_total{network="no-deadlines",cell="a"}', values: 0+0x40}
+      - {series: 'hetric_uplink_deadline_frames_total{network="no-deadlines",cell="a"}', values: 0+0x40}
+      - {series: 'hetric_uplink_padding_blocks_total{network="wasteful",cell="a"}', values: 0+300x40}
+      - {series: 'hetric_uplink_blocks_total{network="wasteful",cell="a"}', values: 0+1000x40}
+      - {series: 'hetric_uplink_padding_blocks_total{network="thrifty",cell="a"}', values: 0+100x40}
+      - {series: 'hetric_uplink_blocks_total{network="thrifty",cell="a"}', values: 0+1000x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="HetricDeadlinesMissed",network="late"}', value: 1}
+          - {labels: '{alertname="HetricPaddingHigh",network="wasteful"}', value: 1}
+
+  - name: lost rhythms
+    interval: 1m
+    input_series:
+      - {series: 'hetric_uplink_rhythms{network="lost",cell="a"}', values: 8 8 3+0x38}
+      - {series: 'hetric_uplink_ues{network="lost",cell="a"}', values: 8+0x40}
+      - {series: 'hetric_uplink_idle_seconds{network="lost"}', values: 0+0x40}
+      - {series: 'hetric_uplink_rhythms{network="kept",cell="a"}', values: 8 8 6+0x38}
+      - {series: 'hetric_uplink_ues{network="kept",cell="a"}', values: 8+0x40}
+      - {series: 'hetric_uplink_idle_seconds{network="kept"}', values: 0+0x40}
+      - {series: 'hetric_uplink_rhythms{network="emptied",cell="a"}', values: 8 8 3+0x38}
+      - {series: 'hetric_uplink_ues{network="emptied",cell="a"}', values: 8 8 3+0x38}
+      - {series: 'hetric_uplink_idle_seconds{network="emptied"}', values: 0+0x40}
+      - {series: 'hetric_uplink_rhythms{network="never-any",cell="a"}', values: 0+0x40}
+      - {series: 'hetric_uplink_ues{network="never-any",cell="a"}', values: 8+0x40}
+      - {series: 'hetric_uplink_idle_seconds{network="never-any"}', values: 0+0x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="HetricRhythmsLost",network="lost"}', value: 1}
+
+  - name: no samples, and a policy that hangs
+    interval: 1m
+    input_series:
+      - {series: 'hetric_uplink_slots_without_samples{network="unfed"}', values: 100+100x40}
+      - {series: 'hetric_uplink_idle_seconds{network="unfed"}', values: 0+0x40}
+      - {series: 'hetric_uplink_slots_without_samples{network="fed"}', values: 0+0x40}
+      - {series: 'hetric_uplink_idle_seconds{network="fed"}', values: 0+0x40}
+      - {series: 'hetric_uplink_slots_without_samples{network="off"}', values: 100+0x40}
+      - {series: 'hetric_uplink_idle_seconds{network="off"}', values: 4000+60x40}
+      - {series: 'hetric_network_stalled{network="hung"}', values: 1+0x40}
+      - {series: 'hetric_network_stalled{network="fed"}', values: 0+0x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="HetricLearnerStalled",network="unfed"}', value: 1}
+          - {labels: '{alertname="HetricNetworkStalled",network="hung"}', value: 1}

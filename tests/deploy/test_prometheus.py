@@ -103,6 +103,7 @@ def drive(run, scenario, network, client, prometheus):
 @pytest.fixture(scope="module")
 def both_loops(client, prometheus):
     drive(run_uplink, load_scenario("light").override(slots=1000), "lab", client, prometheus)
+    drive(run_uplink, load_scenario("factory").override(slots=2000), "factory", client, prometheus)
     drive(run_pricing, load_scenario("pricing-paper").override(slots=1000), MARKET, client, prometheus)
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 import hetric
-from hetric import Conflict, Loop, PricingFeedback, SlotReport
-from support.calls import CELLS, CONFIG, changed, refused, station_reports, ue_reports
+from hetric import Conflict, Disposition, Loop, PricingFeedback, SlotReport
+from support.calls import CELLS, CONFIG, changed, outcome, refused, station_reports, ue_reports
 
 
 def test_a_fence_outlasts_restarts_for_a_client_that_remembers_nothing(tmp_path):
@@ -54,3 +54,24 @@ def test_a_pricing_session_refuses_slot_numbers_that_wrap(lab):
                 session.report(station_reports(session.offer), slot=slot)
         session.report(station_reports(session.offer), slot=98)
     assert lab.get("lab").learner_updates == 4 * 3
+
+
+@pytest.mark.parametrize("change", [changed("uplink", max_wait_slots=99), changed("pricing", silent_slots=7)])
+def test_calls_repeated_after_a_change_are_not_learned_again(change):
+    controller = hetric.Controller()
+    etag = controller.configure("lab", CONFIG).etag
+    (radio, _), (station, offer) = (controller.acquire_lease("lab", loop) for loop in Loop)
+    report = PricingFeedback(0, offer.price.epoch, station_reports(offer))
+    controller.report_pricing(station, report)
+    slots = [SlotReport(slot, ue_reports(slot)) for slot in range(3)]
+    grants = [controller.schedule(radio, slot) for slot in slots]
+    controller.report_uplink(radio, outcome(0, grants[0]))
+    controller.configure("lab", change, etag=etag)
+
+    assert controller.report_pricing(station, report)[0] is Disposition.DUPLICATE
+    assert controller.schedule(radio, slots[2]) == grants[2]
+    with refused(Conflict, "STALE_SLOT"):
+        controller.schedule(radio, slots[1])
+    fates = [controller.report_uplink(radio, outcome(slot, grants[slot])) for slot in (0, 1)]
+    assert fates == [Disposition.DUPLICATE, Disposition.ACCEPTED]
+    assert controller.get("lab").learner_updates == 3 + 2

@@ -26,6 +26,38 @@ groups:
           summary: Full buffers in {{ $labels.network }}/{{ $labels.cell }} drop {{ $value | humanizePercentage }} of the bytes.
           description: More is offered than the cell carries.
 
+      - alert: HetricDeadlinesMissed
+        expr: |
+          rate(hetric_uplink_deadline_misses_total[5m]) / rate(hetric_uplink_deadline_frames_total[5m])
+            > 0.01 # threshold
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.network }}/{{ $labels.cell }}, {{ $value | humanizePercentage }} of frames miss their deadline.
+          description: The cell is overloaded, or a deadline is too short for it. `hetric status --flows` shows whose they are.
+
+      - alert: HetricPaddingHigh
+        expr: |
+          rate(hetric_uplink_padding_blocks_total[5m]) / rate(hetric_uplink_blocks_total[5m])
+            > 0.2 # threshold
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Padding takes {{ $value | humanizePercentage }} of the blocks of {{ $labels.network }}/{{ $labels.cell }}.
+          description: Grants are larger than the data. Check max_padding, and that the radio reports each block's data.
+
+      - alert: HetricRhythmsLost
+        expr: |
+          hetric_uplink_rhythms / max_over_time(hetric_uplink_rhythms[1h])
+            < 0.5 # threshold
+          and hetric_uplink_ues >= max_over_time(hetric_uplink_ues[1h])
+          and ignoring (cell) hetric_uplink_idle_seconds < 60
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.network }}/{{ $labels.cell }} follows {{ $value | humanizePercentage }} of the rhythms that it had in the last hour."
+          description: Its UEs are still there, but their traffic has stopped or is no longer periodic, so they get no pre-grants.
+
       - alert: HetricLearnerStalled
         expr: |
           (
@@ -33,6 +65,8 @@ groups:
               and sum without (cell) (rate(hetric_uplink_grants_total[5m])) > 0
             or
             rate(hetric_pricing_learner_updates_total[5m]) == 0 and hetric_pricing_idle_seconds < 60
+            or
+            hetric_uplink_slots_without_samples > 0 and hetric_uplink_idle_seconds < 60
           )
           unless hetric_network_frozen == 1
         for: 5m
@@ -108,6 +142,14 @@ groups:
         annotations:
           summary: The policy of {{ $labels.network }} failed, and a textbook rule served in its place.
           description: "`hetric status` gives the cause."
+
+      - alert: HetricNetworkStalled
+        expr: hetric_network_stalled == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The policy of {{ $labels.network }} hangs, so the network is not served.
+          description: Restart the pod, or delete the network or import over it.
 
       - alert: HetricCheckpointOld
         expr: |

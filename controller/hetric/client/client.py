@@ -128,8 +128,8 @@ class Client(ControllerApi):
         request.exact_options.update(admin_codec.exact_options(settings))
         return admin_codec.network_info(self._call(self._stub.ConfigureNetwork, request).status)
 
-    def get(self, name: str) -> NetworkInfo:
-        return admin_codec.network_info(self._call(self._stub.GetNetwork, pb.GetNetworkRequest(name=name)))
+    def get(self, name: str, *, flows: bool = False) -> NetworkInfo:
+        return admin_codec.network_info(self._call(self._stub.GetNetwork, pb.GetNetworkRequest(name=name, flows=flows)))
 
     def networks(self) -> list[NetworkInfo]:
         reply = self._call(self._stub.ListNetworks, pb.ListNetworksRequest())

@@ -89,6 +89,9 @@ class Network:
             if loop not in learners:
                 raise InvalidArgument(f"the saved network has learned state for {loop!r:.40}, but no such section")
             learners[loop].restore(learned.arrays)
+        if self.market and self.market.departed_bytes:
+            self._account.market_bytes += self.market.departed_bytes
+            admit(self.memory_bytes)
         if self.market and saved.pin != self._pin():
             self.market.release() if saved.pin is None else self.market.pin(saved.pin)
         self.freeze(saved.frozen)

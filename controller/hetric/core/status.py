@@ -6,6 +6,17 @@ from typing import Any
 
 from hetric.core.config import NetworkConfig, network_config
 from hetric.core.pricing.reports import Price
+from hetric.core.uplink.stats import FlowInfo
+
+
+@dataclass(frozen=True)
+class FlowStatus:
+    rhythms: int
+    shed_flows: int
+    padding_share: float
+    pre_grants: int
+    deadline_frames: int
+    deadline_misses: int
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class UplinkStatus:
     last_fault: str
     samples: int
     slots_without_samples: int
+    flow_status: FlowStatus | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,8 @@ class NetworkInfo:
     checkpoint_age_s: float | None = None
     problem: str = ""
     """Why the network is not served: its policy is stalled, or, in a listing only, its record was not loaded."""
+    flows: tuple[FlowInfo, ...] = ()
+    """Only if `get` asked for them."""
 
     @cached_property
     def config(self) -> NetworkConfig:

@@ -171,7 +171,7 @@ class Servicer(ControllerServiceServicer):
 
     @_refusing
     def GetNetwork(self, request: pb.GetNetworkRequest, context: Context) -> pb.GetNetworkResponse:
-        return admin_codec.network_message(self._controller.get(request.name))
+        return admin_codec.network_message(self._controller.get(request.name, flows=request.flows))
 
     @_refusing
     def ListNetworks(self, request: pb.ListNetworksRequest, context: Context) -> pb.ListNetworksResponse:

@@ -101,7 +101,8 @@ class ControllerApi(LeaseApi, Closing, Protocol):
         A change keeps what was learned, or is refused if it cannot. `reset_learning` starts each changed loop afresh.
         """
 
-    def get(self, name: str) -> NetworkInfo: ...
+    def get(self, name: str, *, flows: bool = False) -> NetworkInfo:
+        """With `flows`, it also lists each buffer of a 5G uplink, and the rhythms found in it."""
 
     def networks(self) -> list[NetworkInfo]:
         """Every network, in order of name."""

@@ -58,8 +58,8 @@ class Controller(ControllerApi):
         """
         self._catalog.describe(network_name(name), network_config(config))
 
-    def get(self, name: str) -> NetworkInfo:
-        return self._catalog.find(name).reading().info()
+    def get(self, name: str, *, flows: bool = False) -> NetworkInfo:
+        return self._catalog.find(name).reading(flows=flows).info()
 
     def networks(self) -> list[NetworkInfo]:
         infos = [reading.info() for reading in self.reading().networks]

@@ -218,8 +218,17 @@ class Host:
             if self._observer:
                 self._observer.state(network.snapshot())
             for lease in self._leases:
-                if lease.loop is Loop.PRICING or network.uplink is not old.uplink:
-                    self._begin(lease)
+                self._carry_over(lease, old, continued)
+
+    def _carry_over(self, lease: Lease[Host], old: Network, continued: Sequence[str]) -> None:
+        """A learner that goes on must remember the writer's slots, or it would learn a repeated call twice."""
+        if lease.loop is Loop.PRICING:
+            self._begin(lease)
+            market_of(self.network).follow(market_of(old), lease.writer)
+        elif self.network.uplink is not old.uplink:
+            self._begin(lease)
+            if "uplink" in continued:
+                _scheduler_of(self.network).follow(_scheduler_of(old))
 
     def retire(self, ending: str) -> None:
         """End every lease, and grant no more. A policy that hangs is left behind with the lock."""
@@ -240,20 +249,20 @@ class Host:
         with self.lock:
             return self.network.snapshot()
 
-    def reading(self, patience_s: float = STALL_S) -> Reading:
+    def reading(self, patience_s: float = STALL_S, flows: bool = False) -> Reading:
         try:
             self.lock.take(patience_s)
         except Unavailable as error:
             return Reading(self.network, self._checkpoint_age_s(), stall=str(error))
         try:
-            return self._reading()
+            return self._reading(flows)
         finally:
             self.lock.release()
 
     def _checkpoint_age_s(self) -> float | None:
         return None if self.saved_at_s is None else self._clock() - self.saved_at_s
 
-    def _reading(self) -> Reading:
+    def _reading(self, flows: bool) -> Reading:
         network, now_s = self.network, self._clock()
         uplink, market = network.uplink, network.market
         uplink_hunger = pricing_hunger = 0
@@ -273,4 +282,5 @@ class Host:
             uplink_slots_without_samples=uplink_hunger,
             pricing_slots_without_samples=pricing_hunger,
             last_fault=self._last_fault,
+            flows=uplink.flows() if uplink and flows else (),
         )

@@ -2,13 +2,14 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hetric.core.pricing.reports import Price
 from hetric.core.pricing.stats import PricingStats
-from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
-from hetric.core.uplink.stats import UplinkStats
+from hetric.core.status import FlowStatus, NetworkInfo, PricingStatus, UplinkStatus
+from hetric.core.uplink.stats import CellFlowStats, FlowInfo, UplinkStats
 lazy from hetric.core.network import Network
 
 BUCKETS_S = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 1e-2, 2.5e-2, 0.1)
@@ -81,6 +82,8 @@ class Reading:
     uplink_slots_without_samples: int = 0
     pricing_slots_without_samples: int = 0
     last_fault: str = ""
+    flows: tuple[FlowInfo, ...] = ()
+    """Only if they were asked for."""
 
     @property
     def stalled(self) -> bool:
@@ -98,6 +101,7 @@ class Reading:
             pricing=self._pricing_status(self.pricing) if self.pricing else None,
             checkpoint_age_s=self.checkpoint_age_s,
             problem=self.stall,
+            flows=self.flows,
         )
 
     def _uplink_status(self, stats: UplinkStats) -> UplinkStatus:
@@ -114,6 +118,7 @@ class Reading:
             last_fault=self.last_fault,
             samples=stats.learner_updates_total,
             slots_without_samples=self.uplink_slots_without_samples,
+            flow_status=_flow_status(stats.cell_flows) if stats.cell_flows else None,
         )
 
     def _pricing_status(self, stats: PricingStats) -> PricingStatus:
@@ -126,6 +131,17 @@ class Reading:
             samples=stats.learner_updates_total,
             slots_without_samples=self.pricing_slots_without_samples,
         )
+
+
+def _flow_status(cells: Sequence[CellFlowStats]) -> FlowStatus:
+    return FlowStatus(
+        rhythms=sum(cell.rhythms for cell in cells),
+        shed_flows=sum(cell.shed_flows for cell in cells),
+        padding_share=sum(cell.padding_share for cell in cells) / len(cells),
+        pre_grants=round(sum(cell.pre_grants_total for cell in cells)),
+        deadline_frames=round(sum(cell.deadline_frames_total for cell in cells)),
+        deadline_misses=round(sum(cell.deadline_misses_total for cell in cells)),
+    )
 
 
 @dataclass(frozen=True)

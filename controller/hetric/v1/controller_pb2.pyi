@@ -201,15 +201,19 @@ class GetNetworkRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    FLOWS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    flows: _builtins.bool
+    """Also list the flows of a 5G uplink."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        flows: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flows", b"flows", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,6 +231,7 @@ class GetNetworkResponse(_message.Message):
     PRICING_FIELD_NUMBER: _builtins.int
     CHECKPOINT_AGE_S_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    FLOWS_FIELD_NUMBER: _builtins.int
     learner_updates: _builtins.int
     """Learner updates since the network was created; survives restarts."""
     frozen: _builtins.bool
@@ -246,6 +251,10 @@ class GetNetworkResponse(_message.Message):
 
     @_builtins.property
     def pricing(self) -> Global___PricingStatus: ...
+    @_builtins.property
+    def flows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flow]:
+        """If they were asked for: every buffer that has had data, by cell, UE and group."""
+
     def __init__(
         self,
         *,
@@ -257,10 +266,11 @@ class GetNetworkResponse(_message.Message):
         pricing: Global___PricingStatus | None = ...,
         checkpoint_age_s: _builtins.float | None = ...,
         problem: _builtins.str = ...,
+        flows: _abc.Iterable[Global___Flow] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "network", b"network", "price", b"price", "pricing", b"pricing", "uplink", b"uplink"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "frozen", b"frozen", "learner_updates", b"learner_updates", "network", b"network", "price", b"price", "pricing", b"pricing", "problem", b"problem", "uplink", b"uplink"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s", "checkpoint_age_s", b"checkpoint_age_s", "flows", b"flows", "frozen", b"frozen", "learner_updates", b"learner_updates", "network", b"network", "price", b"price", "pricing", b"pricing", "problem", b"problem", "uplink", b"uplink"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__checkpoint_age_s: _TypeAlias = _typing.Literal["checkpoint_age_s"]  # noqa: Y015
     _WhichOneofArgType__checkpoint_age_s: _TypeAlias = _typing.Literal["_checkpoint_age_s", b"_checkpoint_age_s"]  # noqa: Y015
@@ -283,6 +293,7 @@ class UplinkStatus(_message.Message):
     LAST_FAULT_FIELD_NUMBER: _builtins.int
     SAMPLES_FIELD_NUMBER: _builtins.int
     SLOTS_WITHOUT_SAMPLES_FIELD_NUMBER: _builtins.int
+    FLOW_STATUS_FIELD_NUMBER: _builtins.int
     slots: _builtins.int
     idle_s: _builtins.float
     """Time since the last slot. Unset before the first."""
@@ -300,6 +311,10 @@ class UplinkStatus(_message.Message):
     """Samples learned from."""
     slots_without_samples: _builtins.int
     """Slots served since the learner's last sample, once feedback is overdue. 0 while it learns, or has no need to."""
+    @_builtins.property
+    def flow_status(self) -> Global___FlowStatus:
+        """Set for a 5G uplink."""
+
     def __init__(
         self,
         *,
@@ -314,10 +329,11 @@ class UplinkStatus(_message.Message):
         last_fault: _builtins.str = ...,
         samples: _builtins.int = ...,
         slots_without_samples: _builtins.int = ...,
+        flow_status: Global___FlowStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "delay_ms", b"delay_ms", "idle_s", b"idle_s"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "delay_ms", b"delay_ms", "flow_status", b"flow_status", "idle_s", b"idle_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "backlog_bytes", b"backlog_bytes", "delay_ms", b"delay_ms", "idle_s", b"idle_s", "last_fault", b"last_fault", "learner_error", b"learner_error", "policy_faults", b"policy_faults", "power_mw", b"power_mw", "samples", b"samples", "slots", b"slots", "slots_without_samples", b"slots_without_samples", "ues", b"ues"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms", "_idle_s", b"_idle_s", "backlog_bytes", b"backlog_bytes", "delay_ms", b"delay_ms", "flow_status", b"flow_status", "idle_s", b"idle_s", "last_fault", b"last_fault", "learner_error", b"learner_error", "policy_faults", b"policy_faults", "power_mw", b"power_mw", "samples", b"samples", "slots", b"slots", "slots_without_samples", b"slots_without_samples", "ues", b"ues"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__delay_ms: _TypeAlias = _typing.Literal["delay_ms"]  # noqa: Y015
     _WhichOneofArgType__delay_ms: _TypeAlias = _typing.Literal["_delay_ms", b"_delay_ms"]  # noqa: Y015
@@ -329,6 +345,102 @@ class UplinkStatus(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_s) -> _WhichOneofReturnType__idle_s | None: ...
 
 Global___UplinkStatus: _TypeAlias = UplinkStatus  # noqa: Y015
+
+@_typing.final
+class FlowStatus(_message.Message):
+    """Over all cells. A frame is what enters a buffer at one time. Frames and their delays are inferred from blocks and
+    buffer reports.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RHYTHMS_FIELD_NUMBER: _builtins.int
+    SHED_FLOWS_FIELD_NUMBER: _builtins.int
+    PADDING_SHARE_FIELD_NUMBER: _builtins.int
+    PRE_GRANTS_FIELD_NUMBER: _builtins.int
+    DEADLINE_FRAMES_FIELD_NUMBER: _builtins.int
+    DEADLINE_MISSES_FIELD_NUMBER: _builtins.int
+    rhythms: _builtins.int
+    """Periodic patterns of arrival that are being followed. A buffer may have several."""
+    shed_flows: _builtins.int
+    """Flows that are served as bulk, because their cell cannot keep them all on time."""
+    padding_share: _builtins.float
+    """The share of uplink blocks that carried padding, over about a second."""
+    pre_grants: _builtins.int
+    """Grants given for data that had not been reported yet."""
+    deadline_frames: _builtins.int
+    """Frames with a deadline that have left, and those of them that were late."""
+    deadline_misses: _builtins.int
+    def __init__(
+        self,
+        *,
+        rhythms: _builtins.int = ...,
+        shed_flows: _builtins.int = ...,
+        padding_share: _builtins.float = ...,
+        pre_grants: _builtins.int = ...,
+        deadline_frames: _builtins.int = ...,
+        deadline_misses: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deadline_frames", b"deadline_frames", "deadline_misses", b"deadline_misses", "padding_share", b"padding_share", "pre_grants", b"pre_grants", "rhythms", b"rhythms", "shed_flows", b"shed_flows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlowStatus: _TypeAlias = FlowStatus  # noqa: Y015
+
+@_typing.final
+class Flow(_message.Message):
+    """One buffer of one UE."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CELL_FIELD_NUMBER: _builtins.int
+    UE_ID_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    PERIODS_MS_FIELD_NUMBER: _builtins.int
+    FRAME_BYTES_FIELD_NUMBER: _builtins.int
+    RATE_KBPS_FIELD_NUMBER: _builtins.int
+    DEADLINE_MS_FIELD_NUMBER: _builtins.int
+    DEADLINE_MISSES_FIELD_NUMBER: _builtins.int
+    cell: _builtins.str
+    ue_id: _builtins.int
+    group: _builtins.int
+    """The logical channel group."""
+    kind: _builtins.str
+    """"thin", "bulk" or "shed"."""
+    rate_kbps: _builtins.float
+    deadline_ms: _builtins.float
+    deadline_misses: _builtins.int
+    @_builtins.property
+    def periods_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The period of each of its rhythms, the shortest first, and the median frame of each."""
+
+    @_builtins.property
+    def frame_bytes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        cell: _builtins.str = ...,
+        ue_id: _builtins.int = ...,
+        group: _builtins.int = ...,
+        kind: _builtins.str = ...,
+        periods_ms: _abc.Iterable[_builtins.float] | None = ...,
+        frame_bytes: _abc.Iterable[_builtins.float] | None = ...,
+        rate_kbps: _builtins.float = ...,
+        deadline_ms: _builtins.float | None = ...,
+        deadline_misses: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_ms", b"_deadline_ms", "deadline_ms", b"deadline_ms"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_ms", b"_deadline_ms", "cell", b"cell", "deadline_misses", b"deadline_misses", "deadline_ms", b"deadline_ms", "frame_bytes", b"frame_bytes", "group", b"group", "kind", b"kind", "periods_ms", b"periods_ms", "rate_kbps", b"rate_kbps", "ue_id", b"ue_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__deadline_ms: _TypeAlias = _typing.Literal["deadline_ms"]  # noqa: Y015
+    _WhichOneofArgType__deadline_ms: _TypeAlias = _typing.Literal["_deadline_ms", b"_deadline_ms"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline_ms) -> _WhichOneofReturnType__deadline_ms | None: ...
+
+Global___Flow: _TypeAlias = Flow  # noqa: Y015
 
 @_typing.final
 class PricingStatus(_message.Message):

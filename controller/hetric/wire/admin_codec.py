@@ -10,7 +10,8 @@ from google.protobuf.struct_pb2 import Struct, Value
 from hetric.core import limits
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric.core.spelling import folded
-from hetric.core.status import NetworkInfo, PricingStatus, UplinkStatus
+from hetric.core.status import FlowStatus, NetworkInfo, PricingStatus, UplinkStatus
+from hetric.core.uplink.stats import FlowInfo
 from hetric.v1 import controller_pb2 as pb
 from hetric.wire import codec
 
@@ -89,6 +90,7 @@ def network_message(info: NetworkInfo) -> pb.GetNetworkResponse:
         pricing=pb.PricingStatus(**asdict(info.pricing)) if info.pricing else None,
         checkpoint_age_s=info.checkpoint_age_s,
         problem=info.problem,
+        flows=[pb.Flow(**vars(flow)) for flow in info.flows],
     )
 
 
@@ -102,18 +104,25 @@ def network_info(message: pb.GetNetworkResponse) -> NetworkInfo:
         frozen=message.frozen,
         uplink=_status(UplinkStatus, message.uplink) if message.HasField("uplink") else None,
         pricing=_status(PricingStatus, message.pricing) if message.HasField("pricing") else None,
-        checkpoint_age_s=_optional(message, "checkpoint_age_s"),
+        checkpoint_age_s=_field(message, "checkpoint_age_s"),
         problem=message.problem,
+        flows=tuple(_status(FlowInfo, flow) for flow in message.flows),
     )
 
 
-def _optional(message: Message, name: str) -> Any:
-    unset = message.DESCRIPTOR.fields_by_name[name].has_presence and not message.HasField(name)
-    return None if unset else getattr(message, name)
+def _field(message: Message, name: str) -> Any:
+    field, value = message.DESCRIPTOR.fields_by_name[name], getattr(message, name)
+    if field.has_presence and not message.HasField(name):
+        return None
+    if isinstance(value, pb.FlowStatus):
+        return _status(FlowStatus, value)
+    return tuple(value) if field.is_repeated else value
 
 
-def _status[Status: (UplinkStatus, PricingStatus)](kind: type[Status], message: Message) -> Status:
-    return kind(*(_optional(message, field.name) for field in fields(kind)))
+def _status[Status: (UplinkStatus, PricingStatus, FlowStatus, FlowInfo)](
+    kind: type[Status], message: Message
+) -> Status:
+    return kind(*(_field(message, field.name) for field in fields(kind)))
 
 
 def price_request(name: str, pin: float | None, end_epoch: int | None) -> pb.SetPriceRequest:
