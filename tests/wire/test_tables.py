@@ -23,6 +23,12 @@ def test_every_column_survives():
     assert tables.read_grants(bytearray(tables.grants_frame(9, grants)[8:])) == (9, grants)
 
 
+def test_a_retry_is_known_whichever_way_it_comes():
+    first, again, other = (decoded(tables.slot_frame(full_report(slot))) for slot in (9, 9, 10))
+    assert first.content() == again.content() == full_report(9).content() == first.content()
+    assert first.content() != other.content() and full_report(10).content() != first.content()
+
+
 def test_a_reader_that_reuses_its_views_shows_each_frame_as_it_is():
     buffer, draw = bytearray(4096), random.Random(1)
     reader = tables.SlotReader(buffer)

@@ -6,6 +6,7 @@ widest first, so each is aligned, and a table is padded to a multiple of 8 bytes
 
 import struct
 from collections.abc import Buffer
+from mmap import mmap
 from operator import attrgetter
 from typing import Any
 
@@ -120,6 +121,31 @@ def slot_frame(report: SlotReport) -> bytes:
     return frame(SLOT, bytes(body))
 
 
+class _FramedReport(SlotReport):
+    """Its content, which only a retry is ever compared with, is a copy of its frame and not of every column."""
+
+    __slots__ = ("frame",)
+    frame: bytes
+
+    def content(self) -> object:
+        return _FrameContent(self.frame)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SlotReport) and SlotReport.content(self) == SlotReport.content(other)
+
+
+class _FrameContent:
+    """Equal to the content of the same report, however that came."""
+
+    __slots__ = ("_frame",)
+
+    def __init__(self, frame: bytes) -> None:
+        self._frame = frame
+
+    def __eq__(self, other: object) -> bool:
+        return other == SlotReport.content(SlotReader(bytearray(self._frame)).read(len(self._frame)))
+
+
 class SlotReader:
     """Reads the SLOT frames that arrive, one after another, at the start of one buffer.
 
@@ -127,11 +153,11 @@ class SlotReader:
     It is good only until the next one arrives.
     """
 
-    def __init__(self, buffer: Buffer) -> None:
+    def __init__(self, buffer: mmap | bytearray) -> None:
         self.lost = 0
         """Receptions and feedback that the client has dropped since the frame before."""
         self._buffer = buffer
-        self._reports: dict[bytes, tuple[SlotReport, int]] = {}
+        self._reports: dict[bytes, tuple[_FramedReport, int]] = {}
         self._feedback: dict[tuple[int, bytes], tuple[UplinkFeedback, int]] = {}
 
     def read(self, end: int) -> SlotReport:
@@ -142,6 +168,7 @@ class SlotReader:
         slot, fallback_slots, age_ms, entries, self.lost, heads = _SLOT_HEAD.unpack_from(buffer, HEAD.size)
         report, at = self._reports.get(heads) or self._new_report(heads)
         report.slot, report.fallback_slots, report.input_age_ms = slot, fallback_slots, age_ms
+        report.frame = bytes(buffer[:end])
         report.feedback = outcomes = []
         if entries > limits.MAX_FEEDBACK_PER_REQUEST:
             raise LimitExceeded(f"feedback: has more than {limits.MAX_FEEDBACK_PER_REQUEST} entries")
@@ -155,11 +182,11 @@ class SlotReader:
             raise InvalidArgument(f"frame: its tables do not add up to its {end - HEAD.size} bytes")
         return report
 
-    def _new_report(self, heads: bytes) -> tuple[SlotReport, int]:
+    def _new_report(self, heads: bytes) -> tuple[_FramedReport, int]:
         tables = (_UES, _CROSS, _BACKHAUL, _FREE, _BUFFERS, _RECEIVED)
         found, end = _read(tables, heads, self._buffer, HEAD.size + _SLOT_HEAD.size)
         ues, cross, backhaul, free, buffers, received = (columns or {} for columns in found)
-        report = SlotReport(
+        report = _FramedReport(
             0,
             UeReports(**ues, **cross),
             backhaul.get("backhaul_backlog_bytes"),

@@ -1,6 +1,7 @@
 """Reads the forecast: the frames that a flow should hold by some time, beyond those that it has reported."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -18,11 +19,21 @@ FORECAST = layout(
 """One UE."""
 NINE_IN_TEN = 1.28
 
+_REACH, _STEPS = 5, 64
+_CURVE = np.array([NormalDist().cdf(at / _STEPS - _REACH) for at in range(2 * _REACH * _STEPS + 1)])
+_NORMAL = np.column_stack((_CURVE[:-1], np.diff(_CURVE)))
+"""The normal distribution function at each step of a deviation, and its rise to the next."""
+
 
 @inlined
 def below(z: float) -> float:
-    """The normal distribution function."""
-    return 0.0 if z < -5 else 1.0 if z > 5 else 0.5 * math.erfc(-z * math.sqrt(0.5))
+    """The normal distribution function, to within 1e-5. A slot needs hundreds, so they come from a table."""
+    place = (z + _REACH) * _STEPS
+    if not 0 < place < 2 * _REACH * _STEPS:
+        return 1.0 if z > 0 else 0.0
+    at = np.uintp(place)
+    share: float = _NORMAL[at, 0] + (place - at) * _NORMAL[at, 1]
+    return share
 
 
 @inlined
@@ -33,7 +44,7 @@ def expected_frames(source: Record, by: float) -> float:
     if source.period and ahead > -4 * source.spread:
         frames += source.first * below(ahead / source.spread)
         # Only the two frames on either side of `by` are in doubt.
-        past = ahead // source.period
+        past = np.floor(ahead / source.period)
         if past >= 1:
             frames += source.later * (past - 1 + below((ahead - past * source.period) / source.spread))
         frames += source.later * below((ahead - max(past + 1, 1.0) * source.period) / source.spread)
