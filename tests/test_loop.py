@@ -178,6 +178,20 @@ def test_every_block_received_reaches_the_controller_once_past_slots_that_were_n
     assert overruled == [(2, 0), (8, 0)], "the controller's late grants were not followed"
 
 
+@pytest.mark.parametrize(("field", "carried"), [("ues.cell", [1, 2]), ("received.slot", [2])])
+def test_blocks_outlast_a_refusal_unless_they_are_its_cause(field, carried):
+    class Refusing(Stalling):
+        def submit(self, report, timeout_s):
+            if report.slot == 1:
+                raise hetric.InvalidArgument(f"{field}: is wrong")
+            return super().submit(report, timeout_s)
+
+    session = Refusing(late=())
+    with hetric.ControlLoop(Radio(), lambda: session, deadline_s=600) as loop:
+        steps(loop, 3)
+    assert session.requests[-1].received.slot.tolist() == carried
+
+
 @pytest.mark.parametrize("controller", ["unary", "streamed", "local"], indirect=True)
 def test_each_slot_that_a_frozen_server_missed_is_counted_once(server, lab):
     with hetric.ControlLoop(Radio(), lambda: lab.uplink("lab"), deadline_s=0.02) as loop:

@@ -141,7 +141,10 @@ class ControlLoop(Closing):
             (self._unsent.sent if error.sent else self._unsent.keep)(request)
         elif isinstance(error, InvalidArgument | LimitExceeded) or error.reason in ("SLOT_CONFLICT", "STALE_SLOT"):
             self.counts.refused += 1
-            self._unsent.forget()  # It may be what was wrong.
+            if isinstance(error, Conflict) or self.last_error.startswith(("received", "feedback")):
+                self._unsent.forget()
+            else:  # What it says of earlier slots is not what was wrong.
+                self._unsent.keep(request)
             if error.reason == "STALE_SLOT":  # The radio counts afresh, which only a new lease allows.
                 self._substituted.clear()
                 self._start_reconnecting(session, in_doubt=False)

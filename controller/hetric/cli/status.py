@@ -32,7 +32,6 @@ def table(headings: tuple[str, ...], rows: list[tuple[object, ...]]) -> Table:
     """Cells are plain text, never markup. The first two columns are names and the rest figures."""
     columns = (Column(text, justify="left" if at < 2 else "right", overflow="fold") for at, text in enumerate(headings))
     shown = Table(*columns, box=None, pad_edge=False)
-    shown.columns[1].no_wrap = True  # In a narrow terminal, headings wrap before a policy's name does.
     for row in rows:
         shown.add_row(*(Text(printable(str(cell))) for cell in row))
     return shown
@@ -116,7 +115,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show how the networks are doing."""
-    console = Console()
+    console = Console(width=1000)  # A narrow terminal wraps whole lines, which is better than a number cut in two.
 
     def show() -> None:
         infos = client.networks() if name is None else [client.get(name, flows=flows)]
