@@ -8,7 +8,8 @@ from typer import Argument, Context, Option
 from hetric_emulator.cli.options import Json
 from hetric_emulator.cli.output import json_text, print_fields, print_table
 from hetric_emulator.experiments.figures import figure_text
-lazy from hetric_emulator.world.traces import read_traces
+lazy from hetric_emulator.world.traces import PacketTrace, read_traces
+lazy from hetric_emulator.world.traces.rhythms import rhythm
 lazy from hetric_emulator.world.traces.options import TraceOptions
 
 Column = Annotated[str | None, Option(metavar="NAME", help="The column's name, if it is not found by itself.")]
@@ -32,6 +33,12 @@ DecimalMark = Annotated[str | None, Option(help="The decimal mark: point or comm
 def trace_options(context: Context) -> dict[str, Any]:
     """Those of a command's options that say how to read a trace, and that were given."""
     return {name: value for name in TraceOptions.model_fields if (value := context.params.get(name)) is not None}
+
+
+def ue_table(ues: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
+    """A header and rows. Only some UEs have a period."""
+    names = list(max(ues, key=len))
+    return names, [[figure_text(ue[name]) if name in ue else "" for name in names] for ue in ues]
 
 
 def trace(
@@ -63,17 +70,14 @@ def trace(
 ) -> None:
     """Say what a packet or channel trace holds. A scenario takes the same options, with underscores."""
     traces = read_traces(file, trace_options(context))
-    ues = [{"ue": each.ue} | each.figures() for each in traces]
-    summary = traces[0].summary()
-    notes = summary.pop("notes")
-    if len(ues) > 1:
-        notes.append(
-            f"The file has {len(ues)} UEs, kept apart. Figures outside their list are those of the first alone."
-        )
+    ues = [{"ue": each.ue} | each.figures() | (rhythm(each) if isinstance(each, PacketTrace) else {}) for each in traces]
+    about = {name: value for name, value in traces[0].summary().items() if name not in (*ues[0], "notes")}
+    first, notes = {name: value for name, value in ues[0].items() if value != ""}, list(traces[0].notes)
     if as_json:
-        print(json_text(summary | {"ues": ues, "notes": notes}))
+        several = f"The file has {len(ues)} UEs, kept apart under `ues`. The figures above are the first one's."
+        print(json_text(about | first | {"ues": ues, "notes": notes + [several] * (len(ues) > 1)}))
     elif len(ues) == 1:
-        print_fields(summary | {"notes": notes})
+        print_fields(about | first | {"notes": notes})
     else:
-        print_fields({name: value for name, value in summary.items() if name not in ues[0]} | {"notes": notes[:-1]})
-        print_table(f"{len(ues)} UEs", list(ues[0]), [[figure_text(value) for value in ue.values()] for ue in ues])
+        print_fields(about | {"notes": notes})
+        print_table(f"{len(ues)} UEs", *ue_table(ues))

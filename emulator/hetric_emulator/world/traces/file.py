@@ -72,9 +72,9 @@ class TraceFile:
         return pl.Series([self.head])
 
     def lines(self) -> pl.DataFrame:
-        """Each `line`'s number and `text`."""
-        text = pl.Series("text", [self.head and _decoded(self.content)])
-        return text.str.split("\n").explode().to_frame().with_row_index("line", 1)
+        """Each `line`'s number and `text`, without a terminal's colours."""
+        text = pl.Series("text", [self.head and _decoded(self.content)]).str.split("\n").explode()
+        return text.str.replace_all(r"\x1b\[[0-9;]*m", "").str.normalize("NFKC").to_frame().with_row_index("line", 1)
 
     def matches(self, pattern: str, what: str, lines: pl.DataFrame | None = None) -> pl.DataFrame:
         """The lines that match, with a column for each of the pattern's named groups."""

@@ -43,7 +43,7 @@ def read_times(table: Table, unit: str | None = None) -> NDArray[np.float64] | N
         if maybe and not table.file.options.sample_ms:
             raise table.refuse(f"if {shown(maybe[0])} holds the times, set time_column to it; if not, set sample_ms")
         return None
-    cells = table.cells(column)
+    table = table.with_cells(column, cells := table.cells(column).str.strip_suffix(column.unit).str.strip_chars())
     sample = cells.filter(~cells.str.to_lowercase().is_in(MISSING)).head(9)
     if sample.is_empty():
         raise table.refuse("has no times", column=column)

@@ -64,12 +64,12 @@ def _json(file: TraceFile) -> pl.DataFrame:
             test, link, at_client = start["test_start"], start["connected"][0], "accepted_connection" not in start
             here, there = str(link["local_host"]), str(link["remote_host"])
             ue_is_here = _ue_is_client(file, *((here, there) if at_client else (there, here))) == at_client
-            size = test["blksize"] if test["protocol"] == "UDP" else start.get("tcp_mss_default") or _SEGMENT_BYTES
             origin_s = float(start.get("timestamp", {}).get("timesecs", 0))
             for stream in interval["streams"]:
                 sent_here = stream.get("sender", at_client != bool(test.get("reverse")))
                 if sent_here == ue_is_here and not stream.get("omitted"):
-                    span = (origin_s + stream["start"], origin_s + stream["end"])
+                    size = test["blksize"] if "packets" in stream else start.get("tcp_mss_default") or _SEGMENT_BYTES
+                    span = (origin_s + float(stream["start"]), origin_s + float(stream["end"]))
                     yield here if ue_is_here else there, *span, float(stream["bytes"]), float(size)
 
     schema = dict.fromkeys(_COLUMNS, pl.Float64) | {"ue": pl.String}

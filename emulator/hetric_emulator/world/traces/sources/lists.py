@@ -1,8 +1,5 @@
 """Files of bare numbers: Mahimahi's link traces, EdgeRIC's CQI files, and lists of SINR."""
 
-import re
-from itertools import pairwise
-
 lazy import polars as pl
 
 from hetric.core.spelling import shown
@@ -16,7 +13,8 @@ _MAX_CQI = 15
 _FEW_ROWS = 20
 """In so few rows, small whole numbers may be chance."""
 _VALUE = r"(?i)^([-+\u2212]?(\d*[.,])?\d+(e[-+]?\d+)?( ?db)?|-|#?n/?a|nan|-?inf\w*)$"
-_WHOLE_NUMBERS = r"^\d{1,15}(\.0+)?([\s,;|]+\d{1,15}(\.0+)?)*$"
+_FIGURE = r"[0-9]{1,15}(?:\.[0-9]+)?(?:[eE]\+?0?[0-9])?"
+_FIGURES = rf"^{_FIGURE}(?:[\s,;|]+{_FIGURE})*$"
 
 
 def _values(file: TraceFile) -> pl.DataFrame:
@@ -35,52 +33,61 @@ def _whole_numbers(file: TraceFile, what: str) -> pl.DataFrame:
     lines = _values(file)
     if lines.is_empty():
         raise file.refuse(f"found no line of {what}")
-    for line, text in lines.filter(~pl.col("text").str.contains(_WHOLE_NUMBERS)).head(1).iter_rows():
+    lines = lines.with_columns(numbers=_numbers(lines["text"]))
+    for line, text, _ in lines.filter(pl.col("numbers").is_null()).head(1).iter_rows():
         raise file.refuse(f"{shown(text)} is not {what}", line)
-    numbers = pl.col("text").str.extract_all(r"[\d.]+").cast(pl.List(pl.Float64), strict=False)
-    return lines.with_columns(numbers=numbers)
+    return lines
+
+
+def _numbers(text: pl.Series) -> pl.Series:
+    """Null for a line that has anything but whole numbers."""
+    numbers = text.str.extract_all(_FIGURE).cast(pl.List(pl.Float64))
+    are_whole = text.str.contains(_FIGURES) & numbers.list.eval(pl.element() % 1 == 0).list.all()
+    return pl.select(pl.when(are_whole).then(numbers)).to_series()
 
 
 def recognise(file: TraceFile) -> SourceName | None:
     """Nothing in these files names their source, so what could be either of two is refused."""
     text = _values(file)["text"]
-    are_whole = text.str.contains(_WHOLE_NUMBERS) & ~text.str.contains(".", literal=True)
-    if text.is_empty() or (text.str.contains(_VALUE) | are_whole).sum() < len(text) / 2:
+    numbers, is_value = _numbers(text), text.str.contains(_VALUE)
+    if text.is_empty() or (is_value | numbers.is_not_null()).sum() < len(text) / 2:
         file.notes.clear()
         return None
-    if re.fullmatch(r"\.(up|down|mahi|mahimahi)", file.path.suffix.lower()) and not text.str.contains(r"\D").all():
+    if file.path.suffix.lower() in (".up", ".down", ".mahi"):
         return "mahimahi"
-    if not are_whole.all() or (file.options.decimal and text.str.contains(",").any()):
+    is_decimal = (is_value & text.str.contains(r"\.")).any() or (file.options.decimal and is_value.all())
+    if numbers.has_nulls() or is_decimal:
         return "sinr-list"
-    numbers = _whole_numbers(file, "numbers")["numbers"]
-    first, widths, every = numbers.list.first(), numbers.list.len(), numbers.explode()
-    is_cqi, is_long, is_rising = (every <= _MAX_CQI).all(), len(text) >= _FEW_ROWS, first.is_sorted()
-    if is_cqi and ("cqi" in str(file.path.parent.name + file.path.name).lower() or file.options.cqi_table):
+    first, single = numbers.list.first(), numbers.list.len() == 1
+    is_cqi, is_long = (numbers.list.max() <= _MAX_CQI).all(), len(text) >= _FEW_ROWS
+    if is_cqi and ("cqi" in (file.path.parent.name + file.path.name).lower() or file.options.cqi_table):
         return "edgeric"
-    if (widths == 1).all():
-        if is_rising and first[0] < first[-1] and ((is_long and not is_cqi) or first[-1] > 100):
-            return "mahimahi"
-        if is_cqi and is_long:
-            mahimahi = ", or mahimahi for milliseconds" * is_rising
-            raise file.refuse(
-                "whole numbers up to 15 may be CQI or SINR; set source to edgeric for CQI, or sinr-list for dB"
-                + mahimahi
-            )
-        file.notes += ["If these are CQI or Mahimahi's times, set source to edgeric or mahimahi."] * is_cqi
-        return "sinr-list"
-    if widths.n_unique() > 1:
-        return "edgeric" if is_cqi and text.str.contains(r"\s").any() else "sinr-list"
-    if len(text) > 2 and all(before < after for before, after in pairwise(first.head(1000))):
+    if single.all():
+        return _one_column(file, first, is_cqi, is_long)
+    if not single.any() and len(text) > 2 and (first.diff() > 0).all():
         problem = "may be a time and a value; add a header such as time,sinr, or set decimal to comma"
         raise file.refuse(f"{shown(text[0])} {problem}")
-    may_be_fractions = text.str.contains(r"^\d+,\d+$").all()
-    if is_cqi and (not may_be_fractions or (is_long and text.str.contains(r",1\d$").any())):
+    if not is_value.all():
+        return "edgeric" if is_cqi else None
+    # Every line reads like 12,7.
+    if not (is_cqi and is_long) or single.sum() > len(text) / 20:
+        return "sinr-list"
+    if text.str.contains(r",1\d$").any():
         return "edgeric"
+    problem = "may be two columns of CQI or one SINR; set source to edgeric, or decimal to comma"
+    raise file.refuse(f"{shown(text[0])} {problem}")
+
+
+def _one_column(file: TraceFile, values: pl.Series, is_cqi: bool, is_long: bool) -> SourceName:
+    is_rising = values.is_sorted()
+    if is_rising and values[0] < values[-1] and ((is_long and not is_cqi) or values[-1] > 100):
+        return "mahimahi"
     if is_cqi and is_long:
-        raise file.refuse(
-            f"{shown(text[0])} may be two columns of CQI or one SINR; set source to edgeric, or decimal to comma"
-        )
-    return "sinr-list" if may_be_fractions else None
+        problem = "whole numbers up to 15 may be CQI or SINR; set source to edgeric for CQI, or sinr-list for dB"
+        raise file.refuse(problem + ", or mahimahi for milliseconds" * is_rising)
+    if is_cqi or is_rising:
+        file.notes.append("If these are CQI or Mahimahi's times, set source to edgeric or mahimahi.")
+    return "sinr-list"
 
 
 def read_sinr_list(file: TraceFile) -> Recording:

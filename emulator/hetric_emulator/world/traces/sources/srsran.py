@@ -11,8 +11,8 @@ from hetric_emulator.world.traces.file import Recording, TraceFile
 from hetric_emulator.world.traces.numbers import read_numbers
 from hetric_emulator.world.traces.table import Table, read_table
 
-_GNB_HEADER = r"^ *(?:rat +)?(?:pci +)?rnti +(?:\| +)?cqi +(?:ri +)?mcs +brate "
-_UE_HEADER = r"^ *(?:rat|cc) +pci +rsrp +pl +cfo .* snr "
+_GNB_HEADER = r"(?i:^\W*(rat +)?(pci +)?rnti\W+cqi +(ri +)?mcs +brate )"
+_UE_HEADER = r"(?i:^\W*(rat|cc) +pci +rsrp +pl +cfo\b.* snr )"
 _LOGGED = r"rnti=\w+ .* pusch_snr_db="
 GNB_SIGNATURE = rf'{_GNB_HEADER}|{_LOGGED}|"(ue_list|cell_metrics)\\?":'
 UE_SIGNATURE = rf'{_UE_HEADER}|"carrier_container":'
@@ -30,18 +30,18 @@ def read(file: TraceFile) -> Recording:
     table = read_table(file)
     # Without a cell srsUE writes zeros. `is_attached` is no guide, as it follows the LTE state alone.
     if (rsrp := table.keyed("rsrp")) and (snr := table.keyed("dlsnr")):
-        in_cell = read_numbers(table, rsrp, "rsrp").ne_missing(0) | read_numbers(table, snr, "snr").ne_missing(0)
-        table = table.with_cells(snr, table.cells(snr).set(~in_cell, ""))
+        no_cell = read_numbers(table, snr, "snr").eq_missing(0) & (read_numbers(table, rsrp, "rsrp").fill_null(0) == 0)
+        table = table.with_cells(snr, table.cells(snr).set(no_cell, ""))
     return measured(table, time_unit="ms")
 
 
 def _console(file: TraceFile) -> Table:
     """Each report is a row for each UE or carrier, with no time. The header comes again every few reports."""
-    cells = pl.col("text").str.replace_all("|", " ", literal=True).str.extract_all(r"\S+")
+    cells = pl.col("text").str.to_lowercase().str.extract_all(r'[^\s|,;"]+')
     is_header = pl.col("text").str.contains(f"{_GNB_HEADER}|{_UE_HEADER}")
     names = pl.col("names").list
     lines = file.lines().with_columns(cells=cells, names=pl.when(is_header).then(cells).forward_fill().backward_fill())
-    rows = lines.filter(pl.col("text").str.contains(r"^ *(lte|nr|[0-9a-f]+) .*\d%"))
+    rows = lines.filter(pl.col("text").str.contains(r"^\W*(lte|nr|[0-9a-f]+) .*\d%"))
     whole = rows.filter(pl.col("cells").list.len() == names.len())
     if whole.is_empty():
         raise file.refuse("found no row with a value under each name of srsRAN's header")

@@ -25,6 +25,8 @@ def read(file: TraceFile) -> Recording:
     if (times := lines["time"].drop_nulls()).str.starts_with("00:").all() and not times.is_sorted():
         lines = lines.with_columns(pl.col("time").str.to_time("%T%.f", strict=False).cast(pl.Int64).cum_sum() / 1e9)
     found = file.matches(_PACKET, "packet lines of tcpdump's, with times", lines)
+    if others := lines["time"].count() - len(found):
+        file.notes.append(f"Lines without an IP packet, skipped: {others}.")
     rest, header = pl.col("rest"), pl.col("header")
     is_v6, is_tcp = text.str.contains(r"\bIP6 |IPv6"), rest.str.contains(r"^(Flags \[|tcp \d)")
     has_ports = ~rest.str.contains(r"^(\[[^\]]*\] )?(HBH |ICMP|igmp|ip-proto|frag |ESP|GRE|sctp|udp *$)")
