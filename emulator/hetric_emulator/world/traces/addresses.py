@@ -216,12 +216,16 @@ def _without_copies(sent: pl.DataFrame) -> pl.DataFrame:
         numbered=(pl.col("ip_id").n_unique() > (pl.len() / 8).clip(1, 1000)).over("src") & (pl.col("ip_id") != 0),
     )
     rows = rows.sort(*same, "time_s").with_columns(burst=is_new.fill_null(True).cum_sum())
-    first_place = pl.col("place") == pl.col("place").min().over("burst")
-    rows = rows.with_columns(first=first_place).with_columns(until_s=pl.when("first").then(time_s).max().over("burst"))
+    first = pl.when(pl.col("place") == pl.col("place").min().over("burst")).then(time_s)
+    rows = rows.with_columns(first_s=first, since_s=time_s.min().over("burst", "hop"))
+    # A place that takes over from the first, as after a handover, has no copies.
+    from_s, until_s = pl.col("first_s").min().over("burst"), pl.col("first_s").max().over("burst")
+    is_beside = pl.col("since_s") <= pl.max_horizontal(until_s, from_s + _COPIES_WITHIN_S)
+    elsewhere = pl.col("first_s").is_null() & is_beside & (time_s <= until_s + _COPIES_WITHIN_S)
     # Fragments share an id too, but differ in length.
     alike = (pl.col("value").min() == pl.col("value").max()).over("burst", "hop")
     repeated = pl.col("numbered") & alike & ~pl.struct("burst", "hop").is_first_distinct()
-    return rows.filter((pl.col("first") | (time_s > pl.col("until_s") + _COPIES_WITHIN_S)) & ~repeated).sort("index")
+    return rows.filter(~elsewhere & ~repeated).sort("index")
 
 
 def _main_senders(packets: pl.DataFrame) -> str:

@@ -40,7 +40,7 @@ ROLES = {
     "rnti": ("(c|ue)?rnti",),
     "carrier": ("cc|ccid|carrier(id|index)?|componentcarrier(id)?|bwp(id)?",),
     # What only some sources' readers use.
-    "other": ("start|end|omitted|cellid|rv|txbytes|ntxpdus|sizetb1|rsrp|servingcell|ipid|ipproto|frameinterfaceid",),
+    "other": ("start|end|omitted|cellid|rv|tx(bytes)?|ntxpdus|sizetb1|rsrp|servingcell|ipid|ipproto|frameinterfaceid",),
 }
 _PATTERNS = [(role, rank, re.compile(pattern)) for role, ranked in ROLES.items() for rank, pattern in enumerate(ranked)]
 

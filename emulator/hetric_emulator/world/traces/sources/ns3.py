@@ -46,7 +46,8 @@ def _packets(table: Table) -> Recording:
         raise file.refuse("these are ns-3's downlink statistics; use the Ul file, or set direction to downlink")
     if first_block := table.keyed("sizetb1"):
         table = table.meaning(first_block, role="length")
-    start, end, total, count = map(table.keyed, ("start", "end", "txbytes", "ntxpdus"))
+    start, end, count = map(table.keyed, ("start", "end", "ntxpdus"))
+    total = next((column for column in table.headings if column.name.lower() == "txbytes"), None)
     if start and end and total and count:
         (names, told_by), sent = ue_names(table), read_lengths(table, total)
         spans = {"start_s": read_numbers(table, start, "interval"), "end_s": read_numbers(table, end, "interval")}
