@@ -9,6 +9,7 @@ from hetric.cli.errors import run_app
 from hetric_emulator.cli import gnb
 from hetric_emulator.cli.compare import compare
 from hetric_emulator.cli.demo import demo
+from hetric_emulator.cli.gain import gain
 from hetric_emulator.cli.gate import gate
 from hetric_emulator.cli.reproduce import reproduce
 from hetric_emulator.cli.run import run, scenarios
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, run, scenarios, trace, compare, gate, solve, reproduce):
+for command in (demo, run, scenarios, trace, gain, compare, gate, solve, reproduce):
     app.command()(command)
 app.add_typer(gnb.app, name="gnb")
 

@@ -8,8 +8,7 @@ from typer import Argument, Context, Option
 from hetric_emulator.cli import trace
 from hetric_emulator.cli.options import Jobs, Json
 from hetric_emulator.cli.output import check_writable, json_text, print_fields, print_table, progress_bar
-lazy from hetric_emulator.compare import Experiment
-lazy from hetric_emulator.experiments.gain import POLLING, STOCK, Gain, capture_in_cell
+lazy from hetric_emulator.experiments.gain import Gain, Trial, capture_in_cell
 lazy from hetric_emulator.experiments.report.comparisons import comparison_sections
 lazy from hetric_emulator.experiments.report.page import Section, write_page
 
@@ -51,9 +50,9 @@ def gain(
     check_writable(report)
     options = trace.trace_options(context)
     scenario, traces = capture_in_cell(file, options, cell, seconds=seconds, deadline_ms=deadline_ms)
-    experiment = Experiment([scenario], [STOCK, *[POLLING] * (policy.lower() != POLLING), policy], seeds)
-    with progress_bar("runs", len(experiment.runs)) as progress:
-        (comparison,) = experiment.run(jobs=jobs, progress=progress)
+    trial = Trial(scenario, policy, seeds)
+    with progress_bar("runs", len(trial.runs)) as progress:
+        comparison = trial.run(jobs, progress)
     result = Gain(comparison, traces)
     summary = result.summary()
     if as_json:

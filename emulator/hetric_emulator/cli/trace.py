@@ -9,8 +9,8 @@ from hetric_emulator.cli.options import Json
 from hetric_emulator.cli.output import json_text, print_fields, print_table
 from hetric_emulator.experiments.figures import figure_text
 lazy from hetric_emulator.world.traces import PacketTrace, read_traces
-lazy from hetric_emulator.world.traces.rhythms import rhythm
 lazy from hetric_emulator.world.traces.options import TraceOptions
+lazy from hetric_emulator.world.traces.rhythms import rhythm
 
 Column = Annotated[str | None, Option(metavar="NAME", help="The column's name, if it is not found by itself.")]
 Source = Annotated[
@@ -37,7 +37,7 @@ def trace_options(context: Context) -> dict[str, Any]:
 
 def ue_table(ues: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     """A header and rows. Only some UEs have a period."""
-    names = list(max(ues, key=len))
+    names = sorted(map(list, ues), key=len)[-1]
     return names, [[figure_text(ue[name]) if name in ue else "" for name in names] for ue in ues]
 
 
@@ -70,7 +70,9 @@ def trace(
 ) -> None:
     """Say what a packet or channel trace holds. A scenario takes the same options, with underscores."""
     traces = read_traces(file, trace_options(context))
-    ues = [{"ue": each.ue} | each.figures() | (rhythm(each) if isinstance(each, PacketTrace) else {}) for each in traces]
+    ues = [
+        {"ue": each.ue} | each.figures() | (rhythm(each) if isinstance(each, PacketTrace) else {}) for each in traces
+    ]
     about = {name: value for name, value in traces[0].summary().items() if name not in (*ues[0], "notes")}
     first, notes = {name: value for name, value in ues[0].items() if value != ""}, list(traces[0].notes)
     if as_json:

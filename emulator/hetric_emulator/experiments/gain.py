@@ -1,7 +1,7 @@
 """What a policy would gain over a 5G cell's stock scheduler, on the uplink traffic of a capture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,17 @@ from hetric.core.schema import parse
 from hetric.core.spelling import suggestion
 from hetric.files import read_document
 from hetric_emulator.cells.result import UplinkResult
-from hetric_emulator.compare import Comparison, Entry, Estimate
-from hetric_emulator.experiments.figures import figure_text
+from hetric_emulator.compare import Comparison, Entry, Estimate, Experiment
+from hetric_emulator.runs import Progress, run_many
 from hetric_emulator.scenarios import bundled_names, load_scenario
 from hetric_emulator.world.flows import TraceTraffic
-from hetric_emulator.world.nr import PRESETS
+from hetric_emulator.world.nr import PRESETS, RIVALS
 from hetric_emulator.world.replays import traces_of
 from hetric_emulator.world.scenario import UplinkScenario
 from hetric_emulator.world.traces import PacketTrace
 from hetric_emulator.world.traces.rhythms import rhythm
 
-STOCK, POLLING = "stock", "polling"
+STOCK, POLLING, NO_FORECAST = "stock", "polling", "no-forecast"
 CAPTURE = "capture"
 """The class of the captured UEs. The cell's own keep their names."""
 _WARMUP_S, _SHORTEST_S, _LONGEST_S = 4, 8, 60
@@ -62,6 +62,23 @@ def _with_group(cell: str, group: dict[str, object]) -> UplinkScenario:
     return own.updated(ues=[group, *own.model_dump()["ues"]])
 
 
+class Trial:
+    """The runs of the stock scheduler, of polling, and of the policy without and with its forecasts."""
+
+    def __init__(self, scenario: UplinkScenario, policy: str, seeds: int) -> None:
+        if policy.lower() in RIVALS:
+            raise InvalidArgument(f"policy: {policy!r} is one of the emulator's rivals; `compare` runs those")
+        blind = scenario.updated(uplink={"forecast": False})
+        self._experiments = Experiment([scenario], [STOCK, POLLING, policy], seeds), Experiment([blind], [policy], seeds)
+        self.runs = [run for experiment in self._experiments for run in experiment.runs]
+
+    def run(self, jobs: int | None, progress: Progress) -> Comparison:
+        (main, blind), results = self._experiments, run_many(self.runs, jobs=jobs, progress=progress)
+        (comparison,), (without,) = main.collect(results), blind.collect(results[len(main.runs) :])
+        comparison.entries.insert(-1, replace(without.entries[0], policy=NO_FORECAST))
+        return comparison
+
+
 @dataclass(frozen=True)
 class Gain:
     """`comparison` has the stock scheduler first and the policy last."""
@@ -81,7 +98,7 @@ class Gain:
         for entry in self.comparison.entries:
             runs = [result.ue_delay_ms for result in entry.results if isinstance(result, UplinkResult)]
             for at, row in enumerate(rows):
-                row[f"{entry.policy}_delay_ms"] = Estimate.of([float(run[at]) for run in runs]).mean
+                row[f"{entry.policy.replace('-', '_')}_delay_ms"] = Estimate.of([float(run[at]) for run in runs]).mean
         return rows
 
     def summary(self) -> dict[str, Any]:
@@ -99,13 +116,16 @@ class Gain:
             return ["No captured packet was delivered in the span that was run; try more seconds."]
         for rival in rivals:
             theirs = self._figures(rival)
-            text = {key: f"from {figure_text(theirs[key])} to {figure_text(ours[key])}" for key in ours}
-            change = ours["mean_delay_ms"] / theirs["mean_delay_ms"] - 1
+            text = {key: f"from {theirs[key]:.3g} to {ours[key]:.3g}" for key in ours}
+            change = f"{text['mean_delay_ms']} ms ({ours['mean_delay_ms'] / theirs['mean_delay_ms'] - 1:+.0%})"
+            if rival.policy == NO_FORECAST:
+                lines.append(f"Of that, learning the UEs' rhythms takes the mean {change}.")
+                continue
             others = f" The cell's other UEs go {text['others_mbps']} Mb/s." * (len(self.comparison.classes) > 1)
             lines.append(
-                f"In place of {rival.policy}, {entry.policy} takes the captured UEs' mean delay {text['mean_delay_ms']} "
-                f"ms ({change:+.0%}), and the 99th percentile {text['p99_delay_ms']} ms. Padding goes from "
-                f"{theirs['padding_share']:.1%} to {ours['padding_share']:.1%} of the blocks.{others}"
+                f"In place of {rival.policy}, {entry.policy} takes the captured UEs' mean delay {change}, and the 99th "
+                f"percentile {text['p99_delay_ms']} ms. Padding goes from {theirs['padding_share']:.1%} to "
+                f"{ours['padding_share']:.1%} of the blocks.{others}"
             )
         return lines
 

@@ -68,10 +68,9 @@ def uplink_packets(file: TraceFile, packets: pl.DataFrame) -> pl.DataFrame:
     ues = _named_ues(file, packets) or _found_ues(file, packets)
     names = {text: ues[address(text)] for text in senders if address(text) in ues}
     sent = packets.filter(pl.col("src").is_in(list(names))).with_columns(ue=pl.col("src").replace(names))
-    once = _without_copies(sent)
-    if copies := len(sent) - len(once):
-        file.notes.append(f"Packets seen twice, on another hop or interface, and counted once: {copies}.")
-    return once.select("ue", "time_s", "value")
+    if (copies := _are_copies(sent)).any():
+        file.notes.append(f"Packets seen twice, on another hop or interface, and counted once: {copies.sum()}.")
+    return sent.select("ue", "time_s", "value").filter(~copies)
 
 
 def _named_ues(file: TraceFile, packets: pl.DataFrame) -> dict[Address, str]:
@@ -204,28 +203,31 @@ def _by_ue(ues: set[Address], flows: list[_Flow]) -> dict[Address, str]:
     }
 
 
-def _without_copies(sent: pl.DataFrame) -> pl.DataFrame:
-    """Of like packets that are close in time, keep those of the place where the sender was first seen."""
-    same, time_s = ["src", "dst", "ip_id", "print"], pl.col("time_s")
-    if sent.select(pl.col("hop").n_unique().over("src").max() + (pl.col("ip_id").n_unique() > 1)).item() in (None, 1):
-        return sent
-    is_new = pl.any_horizontal(time_s.diff() > _COPIES_WITHIN_S, *(pl.col(key) != pl.col(key).shift() for key in same))
-    rows = sent.with_row_index().with_columns(
+def _are_copies(sent: pl.DataFrame) -> pl.Series:
+    """Of like packets that are close in time, all but those of the place where the sender was first seen."""
+    time_s, ip_id = pl.col("time_s"), pl.col("ip_id")
+    rows = sent.with_row_index().select(
+        "index",
+        "time_s",
+        "value",
+        like=pl.struct("src", "dst", "ip_id", "print").hash(),
         place=pl.col("index").min().over("src", "hop"),
         # Some stacks give every packet one id. Only ids that vary show a copy at the same place.
-        numbered=(pl.col("ip_id").n_unique() > (pl.len() / 8).clip(1, 1000)).over("src") & (pl.col("ip_id") != 0),
+        numbered=(ip_id.n_unique() > (pl.len() / 8).clip(1, 1000)).over("src") & (ip_id != 0),
     )
-    rows = rows.sort(*same, "time_s").with_columns(burst=is_new.fill_null(True).cum_sum())
+    is_new = ((time_s.diff() > _COPIES_WITHIN_S) | (pl.col("like") != pl.col("like").shift())).fill_null(True)
+    rows = rows.sort("like", "time_s", "index").with_columns(burst=is_new.cum_sum())
+    rows = rows.filter(~(is_new & is_new.shift(-1, fill_value=True)))
     first = pl.when(pl.col("place") == pl.col("place").min().over("burst")).then(time_s)
-    rows = rows.with_columns(first_s=first, since_s=time_s.min().over("burst", "hop"))
+    rows = rows.with_columns(first_s=first, since_s=time_s.min().over("burst", "place"))
     # A place that takes over from the first, as after a handover, has no copies.
     from_s, until_s = pl.col("first_s").min().over("burst"), pl.col("first_s").max().over("burst")
     is_beside = pl.col("since_s") <= pl.max_horizontal(until_s, from_s + _COPIES_WITHIN_S)
     elsewhere = pl.col("first_s").is_null() & is_beside & (time_s <= until_s + _COPIES_WITHIN_S)
     # Fragments share an id too, but differ in length.
-    alike = (pl.col("value").min() == pl.col("value").max()).over("burst", "hop")
-    repeated = pl.col("numbered") & alike & ~pl.struct("burst", "hop").is_first_distinct()
-    return rows.filter(~elsewhere & ~repeated).sort("index")
+    alike = (pl.col("value").min() == pl.col("value").max()).over("burst", "place")
+    repeated = pl.col("numbered") & alike & ~pl.struct("burst", "place").is_first_distinct()
+    return pl.repeat(False, len(sent), eager=True).scatter(rows.filter(elsewhere | repeated)["index"], True)
 
 
 def _main_senders(packets: pl.DataFrame) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-lazy from hetric.core.uplink.observe.flows.periods import period_of
 from hetric_emulator.world.traces.packets import PacketTrace
+lazy from hetric.core.uplink.observe.flows.periods import period_of
 
 _FRAME_GAPS_S = (0.004, 0.001, 0.00025)
 """Packets that follow one another this closely may be one frame."""
@@ -16,7 +16,7 @@ _MIN_SHARE = 0.25
 
 
 def rhythm(trace: PacketTrace) -> dict[str, Any]:
-    """`rhythm` in a word. For a periodic UE also its period, its usual frame, and the share of frames in that rhythm."""
+    """`rhythm` in a word. A periodic UE also has a period, a usual frame, and a share of frames in that rhythm."""
     if not trace.has_real_times or len(trace.time_s) < _MIN_FRAMES:
         return {"rhythm": "unknown"}
     best: dict[str, Any] = {"rhythm": "none"}
