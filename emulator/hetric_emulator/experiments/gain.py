@@ -69,7 +69,10 @@ class Trial:
         if policy.lower() in RIVALS:
             raise InvalidArgument(f"policy: {policy!r} is one of the emulator's rivals; `compare` runs those")
         blind = scenario.updated(uplink={"forecast": False})
-        self._experiments = Experiment([scenario], [STOCK, POLLING, policy], seeds), Experiment([blind], [policy], seeds)
+        self._experiments = (
+            Experiment([scenario], [STOCK, POLLING, policy], seeds),
+            Experiment([blind], [policy], seeds),
+        )
         self.runs = [run for experiment in self._experiments for run in experiment.runs]
 
     def run(self, jobs: int | None, progress: Progress) -> Comparison:
