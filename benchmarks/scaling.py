@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import dpkt
 import numpy as np
 import workloads
 from pricing import random_game
@@ -100,6 +101,17 @@ def read(reader: Callable, header: str, line: str, rows: int) -> Job:
     return partial(reader, path)
 
 
+def capture(packets: int) -> Job:
+    path = Path(FOLDER.name) / f"{packets}.pcap"
+    with path.open("wb") as file:
+        writer = dpkt.pcap.Writer(file)
+        for at in range(packets):
+            udp = dpkt.udp.UDP(sport=5000, dport=5000, data=bytes(at % 1400))
+            ip = dpkt.ip.IP(src=bytes((10, 45, 0, 2)), dst=bytes((192, 0, 2, 1)), id=at % 2**16, p=17, data=udp)
+            writer.writepkt(dpkt.ethernet.Ethernet(data=ip), at / 1000)
+    return partial(read_packet_trace, path)
+
+
 def compare(runs: int) -> Job:
     return partial(Experiment([load_scenario("busy").override(slots=1000)], ["lookahead"], seeds=runs).run, jobs=1)
 
@@ -120,6 +132,7 @@ JOBS: dict[str, tuple[int, Callable[[int], Job]]] = {
         50_000,
         partial(read, read_packet_trace, "No.,Time,Source,Destination,Length\n", "{},{},10.0.0.2,192.0.2.1,{}0\n"),
     ),
+    "pcap, packets": (20_000, capture),
     "Channel trace, rows": (50_000, partial(read, read_channel_trace, "row,time,sinr\n", "{},{},{}.5\n")),
 }
 
