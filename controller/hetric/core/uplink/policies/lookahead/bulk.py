@@ -25,9 +25,10 @@ DRAINED = 0.3
 LONG_RUN = 8
 """Slots of the whole band."""
 LEVEL_REFILLS, PEAK_REFILLS, UNDRAINED_MS = 2, 8, 1000
+SUSPICION = 0.25
 BULK_WORTH = 2.0
 """In the learned cost's unit, so that cells with and without bulk can weigh each other's grants."""
-CHEAP_SHARE, MAX_LEAD = 0.1, 30.0
+CHEAP_SHARE, SPARE_SHARE, MAX_LEAD = 0.1, 0.025, 100.0
 SPARSE = 25.0
 """A UE that uses this many times less of its cell than the heaviest outbids it, whatever was learned."""
 
@@ -39,15 +40,19 @@ def is_full(radio: Record, ue: Record) -> bool:
 
 
 @inlined
-def _stays_level(radio: Record, ue: Record, flow: Record, slot_bytes: float) -> bool:
-    """A full buffer, a fixed window or a saturated report: grants do not lower it at all."""
-    least_bytes = slot_bytes * (2 if radio.blocks > 1 else 0.5)
-    tolerance = max(0.01 * flow.level_bytes, PACKET_BYTES)
-    if abs(ue.reported_bytes - flow.level_bytes) > tolerance or ue.reported_bytes < least_bytes:
+def _follow_level(ue: Record, flow: Record, slot_bytes: float) -> None:
+    moved = abs(ue.reported_bytes - flow.level_bytes) > min(PACKET_BYTES, flow.level_bytes / 20)
+    if moved or ue.reported_bytes < slot_bytes / 2:
         flow.level_bytes, flow.level_sent = ue.reported_bytes, 0.0
+
+
+@inlined
+def _stays_level(radio: Record, flow: Record, slot_bytes: float, doubt: float) -> bool:
+    """A full buffer, a fixed window or a saturated report: grants do not lower it. `doubt` scales the proof asked."""
     # Below the buffer's size it may be a coarse report, which a real backlog would soon leave.
-    hidden = 0.0 if ue.reported_bytes >= radio.buffer_bytes - tolerance else LEVEL_REFILLS * ue.reported_bytes
-    level: bool = flow.level_sent > max(LONG_RUN * slot_bytes, min(hidden, 50 * LONG_RUN * slot_bytes))
+    hidden = LEVEL_REFILLS * flow.level_bytes * (flow.level_bytes < radio.buffer_bytes - 2 * PACKET_BYTES)
+    proof = max(LONG_RUN * slot_bytes, min(hidden, 50 * LONG_RUN * slot_bytes), 40 * PACKET_BYTES)
+    level: bool = flow.level_sent > doubt * proof
     return level
 
 
@@ -70,9 +75,10 @@ def find_bulk(radio: Record, ues: Table, traits: Table, flows: Table) -> tuple[b
     found = suspected = False
     for row in range(len(ues)):
         ue, flow, slot_bytes = ues[row], flows[row], traits[row].service * (1 - radio.lead)
-        flow.bulk = _stays_level(radio, ue, flow, slot_bytes) | _never_drains(radio, ue, flow, slot_bytes)
+        _follow_level(ue, flow, slot_bytes)
+        flow.bulk = _stays_level(radio, flow, slot_bytes, 1.0) | _never_drains(radio, ue, flow, slot_bytes)
         found |= flow.bulk and ue.eligible
-        suspected |= flow.peak_sent > LONG_RUN * slot_bytes
+        suspected |= flow.peak_sent > LONG_RUN * slot_bytes or _stays_level(radio, flow, slot_bytes, SUSPICION)
     return found, suspected
 
 
@@ -104,14 +110,15 @@ def bid_fairly(radio: Record, cell: Record, ues: Table, flows: Table, costs: Tab
     least = 1e-7 * radio.bytes_per_bit
     typical = bulk_bytes / bulk_ues + least
     lead = min(1 + (CHEAP_SHARE / thin_share) ** 2, MAX_LEAD)
+    spare_lead = min((SPARE_SHARE / thin_share) ** 2, MAX_LEAD)
     for row in range(len(ues)):
         ue, flow, cost = ues[row], flows[row], costs[row]
         worth = BULK_WORTH * typical / (flow.recent_bytes + least)
         cost.unseen = ue.weight * worth
         if not flow.bulk:
             # Room to spare catches late arrivals, and a channel that has faded since it was measured.
-            cost.unseen = ue.weight * min(worth, BULK_WORTH) * lead
-            cost.unseen_bytes += 0.1 * ue.backlog_bytes * (ue.age > 0)
+            cost.unseen = ue.weight * min(worth, BULK_WORTH) * spare_lead
+            cost.unseen_bytes += (0.1 * ue.backlog_bytes + PACKET_BYTES / 3) * (ue.age > 0)
             worth *= lead
         if radio.blocks == 1:  # A grant takes the whole slot, however little it carries.
             worth *= max(cost.reach / max(ue.backlog_bytes, 1.0), 1.0)
@@ -129,7 +136,8 @@ def protect_sparse(
     for row in range(len(ues)):
         if ues[row].eligible:
             top_price = max(top_price, _steepest(costs[row], curves, row) * costs[row].reach)
-            heaviest = max(heaviest, flows[row].recent_bytes / traits[row].service)
+            looks_level = _stays_level(radio, flows[row], traits[row].service, SUSPICION)
+            heaviest = max(heaviest, flows[row].recent_bytes / traits[row].service, 1.0 * looks_level)
     for row in range(len(ues)):
         if ues[row].eligible:
             ratio = min(heaviest, 1.0) / (SPARSE * _demand(members[row], ues[row], traits[row]) + 1e-12)
