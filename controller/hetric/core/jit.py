@@ -1,14 +1,17 @@
-"""The one decorator for numba kernels."""
+"""The decorators for numba kernels."""
 
 import hashlib
 import inspect
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
+from operator import attrgetter
 from typing import Any, cast
 
 import numba
+import numpy as np
 
+_DTYPE = attrgetter("dtype")
 Record = Any
 """One element of a structured array. Inside a kernel its fields are attributes, and writing one changes the array."""
 
@@ -49,3 +52,36 @@ def inner[F: Callable[..., Any]](function: F) -> F:
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """An inner kernel that is always compiled into its caller, so that what a loop does not change is computed once."""
     return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, forceinline=True)
+
+
+def fixed_types[**P, R](compiled: Callable[P, R]) -> Callable[P, R]:
+    """Call a kernel without working out its arguments' types, which takes about 0.2 microseconds an array.
+
+    Every call must pass the types of the first, so it is only for arrays that the controller itself has made.
+    """
+    entry: Any = None
+
+    @wraps(compiled, updated=())
+    def call(*arguments: P.args, **_: P.kwargs) -> R:
+        nonlocal entry
+        entry = entry or cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
+        result: R = entry(*arguments)
+        return result
+
+    return call
+
+
+def fixed_types_and_columns[**P, R](compiled: Callable[P, R]) -> Callable[P, R]:
+    """The same where the last argument is a named tuple of a caller's columns, of any element type and stride."""
+    entries: dict[object, Any] = {}
+
+    @wraps(compiled, updated=())
+    def call(*arguments: P.args, **_: P.kwargs) -> R:
+        columns: Any = arguments[-1]
+        if (entry := entries.get(dtypes := tuple(map(_DTYPE, columns)))) is None:
+            strided = type(columns)(*(np.empty(4, dtype)[::2] for dtype in dtypes))
+            entry = entries[dtypes] = cast(Any, compiled).compile(tuple(map(numba.typeof, (*arguments[:-1], strided))))
+        result: R = entry(*arguments)
+        return result
+
+    return call

@@ -94,11 +94,15 @@ _GRANT = layout(
     ("capacity_bytes", "f4"),  # set by the guard
 )
 _OUTCOME = layout(
+    ("guessed", "?"),  # the base station applied a grant of its own, and did not say how large
     ("delivered_bytes", "f4"),  # expected, until feedback comes
     ("arrived_bytes", "f4"),  # since the previous report; set before a learner sees the slot
 )
 UE = _row_of(_REPORT, _ESTIMATE, _GRANT, _OUTCOME)
-"""One UE in one slot. A policy writes the grant, and only reads the rest."""
+"""One UE in one slot. A policy writes the grant, and only reads the rest.
+
+Once the slot has its feedback, the grant is the one that the base station applied.
+"""
 
 _IDENTITY = layout(
     ("id", "u8"),
@@ -138,7 +142,8 @@ _BURSTS = layout(
     ("burst_covariance", "f8"),  # of arrivals with the recent rate, both about the long-run rate
     ("burst_variance", "f8"),
 )
-TRACK = _row_of(_DRAIN, _FADING, _BURSTS)
+_CHURN = layout(("unclaimed_wait", "i8"))  # of a UE that left, for the next that joins
+TRACK = _row_of(_DRAIN, _FADING, _BURSTS, _CHURN)
 """What is known of a cell across slots."""
 
 

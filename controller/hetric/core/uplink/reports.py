@@ -208,6 +208,9 @@ class Grants(Message):
         self.joint_detection: NDArray[np.bool_] = as_column(joint_detection, BOOL, "grants.joint_detection")
         self.expected_bytes: NDArray[np.uint32] = as_column(expected_bytes, U32, "grants.expected_bytes")
         self.priorities: NDArray[np.float32] = as_column(priorities, F32, "priorities")
+        self.check()
+
+    def check(self) -> None:
         count = len(self.ue_id)
         for column in (self.resource_blocks, self.power_dbm, self.joint_detection, self.expected_bytes):
             if len(column) not in (count, 0):

@@ -114,6 +114,7 @@ def _check(stored: Arrays, history: History) -> None:
     if not (same_rows and np.array_equal(members[["id", "cell"]], history.roster.members[["id", "cell"]])):
         raise InvalidArgument("uplink state: the UEs are not in order")
     within(stored["ues"], "ues", age=(0, history.size), backlog_bytes=(0, 2**32), snr=(0, 1e21))
+    within(tracks, "tracks", unclaimed_wait=count)
     within(tracks[tracks["backhaul_rate"] != 0], "tracks", backhaul_rate=(1e-6, 1e30))
     largest = max(counts[name].item() for name in counts.dtype.names or () if not name.endswith("_slot"))
     if counts["clock"].item() < history.size or largest > 1.5 * MAX_COUNT:

@@ -135,7 +135,7 @@ class UplinkScheduler:
 
     def _rearrange(self, roster: Roster, change: RosterChange | None, width: int) -> None:
         if change is not None:
-            self._matcher.meter()
+            self._matcher.rearrange(change)
             self._history.rearrange(roster, change)
             self._tracker.rearrange(change)
         if width > self._tracker.width:
@@ -145,12 +145,12 @@ class UplinkScheduler:
             self._supervisor.rearrange(change)
 
     def _issue(self, slot: Slot) -> Grants:
-        fault, forced, columns = guard.issue(*slot)
+        fault, forced, columns = guard.issue(slot)
         if fault:
             self._supervisor.overrule(slot, guard.FAULTS[fault])
-            _, forced, columns = guard.issue(*slot)
+            _, forced, columns = guard.issue(slot)
         self._counts.overdue += forced
-        return Grants.typed(*columns, guard.priorities(*slot[:4]) if self.config.priorities else EMPTY[F32])
+        return Grants.typed(*columns, guard.priorities(slot) if self.config.priorities else EMPTY[F32])
 
     @property
     def updates(self) -> int:
@@ -212,10 +212,11 @@ def warm_up(configs: Iterable[UplinkConfig] | None = None) -> None:
     for config in configs:
         scheduler = UplinkScheduler(config.model_copy(update={"priorities": True}), 0)
         for slot in range(2):
-            scheduler.schedule(SlotReport(slot, ues, feedback=[UplinkFeedback(0)]))
+            scheduler.schedule(SlotReport(slot, ues, feedback=[UplinkFeedback(0, applied=Grants())]))
         if (flows := scheduler.policy.tracked_flows) is not None:
             buffers, applied = Buffers([1], [0], [0], [10]), [UplinkFeedback(1, applied=Grants())]
             scheduler.schedule(SlotReport(2, ues, None, applied, 0, 0, None, Receptions([0], [1], [9], [9]), buffers))
             scheduler.policy.forecast()
             scheduler._tracker.warm_up(flows)
+        scheduler.schedule(SlotReport(3, UeReports()))
         scheduler.settle()

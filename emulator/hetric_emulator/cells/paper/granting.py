@@ -64,4 +64,4 @@ def take_turns(radios: Table, cells: Table, ues: Table, queues: Table) -> None:
             ues[best].blocks = min(max(int(queues[best].credit), radio.min_blocks), free)
             free -= ues[best].blocks
             queues[best].credit = max(queues[best].credit - ues[best].blocks, 0.0)
-        spread_spare_blocks(radio, ues[cell.first : cell.stop])
+        spread_spare_blocks(ues[cell.first : cell.stop], radio.blocks)

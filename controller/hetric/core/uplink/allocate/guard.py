@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, inner, kernel
+from hetric.core.jit import Record, fixed_types, inner, kernel
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
 from hetric.core.uplink.records import Table
+from hetric.core.uplink.slot import Slot
 
 FAULTS = (
     "",
@@ -110,12 +111,12 @@ def _fit(radio: Record, cell: Record, ues: Table) -> None:
         ue.blocks, excess = ue.blocks - cut, excess - cut
 
 
+@fixed_types
 @kernel
-def issue(
-    radios: Table, members: Table, cells: Table, ues: Table, cross: NDArray[np.float64]
-) -> tuple[int, int, tuple[NDArray[Any], ...]]:
+def issue(slot: Slot) -> tuple[int, int, tuple[NDArray[Any], ...]]:
     """Returns a fault's number (nothing is changed then), how many grants were forced, and the columns of Grants."""
-    radio, fault, forced, count = radios[0], 0, 0, 0
+    radio, members, cells, ues, cross = slot.radio[0], slot.members, slot.cells, slot.ues, slot.cross
+    fault = forced = count = 0
     for cell in cells:
         fault = fault or _fault(radio, cell, ues[cell.first : cell.stop])
     if not fault:
@@ -144,9 +145,11 @@ def issue(
     return fault, forced, (ue_id, blocks, power_dbm, joint, expected)
 
 
+@fixed_types
 @kernel
-def priorities(radios: Table, members: Table, cells: Table, ues: Table) -> NDArray[np.float32]:
+def priorities(slot: Slot) -> NDArray[np.float32]:
     """In the report's order: 1 plus its share of blocks for a granted UE, 0 with no backlog, and between by score."""
+    radios, members, cells, ues, _ = slot
     ranking = np.empty(len(ues), np.float32)
     for cell in cells:
         top = 0.0

@@ -30,9 +30,9 @@ def _advance(radio: Record, ue: Record, bids: Bids, row: int, step: Record) -> N
     step.held_gain, step.per_block, cost = step.gain, 0.0, bids.costs[row]
     if cost.bound <= step.gain:
         return
-    held, wanted = ue.blocks, ue.backlog_bytes - step.capacity
+    held, most, wanted = ue.blocks, ue.max_blocks or radio.blocks, ue.backlog_bytes - step.capacity
     stride = step.stride if wanted > 0 else min(step.stride, 1 + held // 4)
-    for blocks in range(max(min(held + stride, radio.blocks), held + 1, radio.min_blocks), radio.blocks + 1):
+    for blocks in range(max(min(held + stride, most), held + 1, radio.min_blocks), most + 1):
         capacity = capacity_bytes(radio, ue, radio.levels - 1, blocks, step.attenuation)
         if capacity > step.capacity:
             if stride > 1 and 0 < wanted < capacity - step.capacity:
@@ -83,7 +83,7 @@ def _replay(tree: Table, node: int, value: float, place: int) -> None:
 @inner
 def _auction(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Table, tree: Table) -> None:
     """Give the free blocks to the highest bids in turn, and note the price that the last one paid."""
-    free, count = radio.blocks, len(steps)
+    free, count = radio.blocks - cell.taken_blocks, len(steps)
     for place in range(count):
         free -= ues[cell.first + place].blocks
         tree[count + place].value = steps[place].per_block
@@ -129,15 +129,15 @@ def _drop_excess_grants(radio: Record, cell: Record, ues: Table, steps: Table, t
 
 
 @inner
-def spread_spare_blocks(radio: Record, ues: Table) -> None:
-    """Split the blocks that nobody asked for among the granted UEs, where they may catch unreported arrivals."""
-    free, grants = radio.blocks, 0
+def spread_spare_blocks(ues: Table, blocks: int) -> None:
+    """Split what is left of `blocks` among the granted UEs, where it may catch unreported arrivals."""
+    free, grants = blocks, 0
     for ue in ues:
         free -= ue.blocks
         grants += ue.blocks > 0
     for ue in ues:
-        if ue.blocks:
-            extra = free // grants
+        if ue.blocks and free > 0:
+            extra = min(free // grants, (ue.max_blocks or blocks) - ue.blocks)
             ue.blocks += extra
             free -= extra
             grants -= 1
@@ -160,7 +160,7 @@ def _share_cell(radio: Record, cell: Record, ues: Table, bids: Bids, steps: Tabl
         for place in range(len(own)):
             steps[place].per_block *= own[place].blocks > 0
         _auction(radio, cell, ues, bids, steps, tree)
-    spread_spare_blocks(radio, own)
+    spread_spare_blocks(own, radio.blocks - cell.taken_blocks)
 
 
 @inner

@@ -3,10 +3,12 @@
 History is a ring: the slot numbered `clock` is row `clock % len(clocks)`, if `clocks` still holds that number there.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, in_place, inlined, inner
+from hetric.core.jit import Record, fixed_types, fixed_types_and_columns, in_place, inlined, inner
 from hetric.core.uplink.link import backhaul_after, linear, set_backhaul
 from hetric.core.uplink.records import Table
 
@@ -18,16 +20,43 @@ SNR_MEMORY = 100
 CELL_STEP = 1 / 2000
 
 
+class Ring(NamedTuple):
+    """The arrays of a history. `cells`, `ues`, `clocks` and `fed` have a row for each slot."""
+
+    radio: Table
+    tracks: Table
+    members: Table
+    cells: Table
+    ues: Table
+    clocks: NDArray[np.int64]
+    fed: NDArray[np.bool_]
+    cross: NDArray[np.float64]
+    mean_cross: NDArray[np.float64]
+    cross_rows: NDArray[np.intp]
+    """Where each macro UE stands among those of the latest report."""
+
+
+class Measured(NamedTuple):
+    """A report's columns. All but the first may be empty."""
+
+    backlog_bytes: NDArray[np.uint32]
+    backlog_age: NDArray[np.uint32]
+    snr_db: NDArray[np.float32]
+    snr_age: NDArray[np.uint32]
+    weight: NDArray[np.float32]
+    cross_db: NDArray[np.float32]
+    backhaul_bytes: NDArray[np.uint64]
+
+
 @inlined
 def _slope(covariance: float, variance: float) -> float:
     return min(max(covariance / variance, 0.0), 1.0) if variance > 0 else 0.0
 
 
 @inlined
-def _sent_between(
-    history: Table, clocks: NDArray[np.int64], fed: NDArray[np.bool_], row: int, start: int, stop: int
-) -> float:
+def _sent_between(ring: Ring, row: int, start: int, stop: int) -> float:
     """What a UE sent in slots `start` to `stop - 1`. A grant with no feedback yet is taken to have been filled."""
+    history, clocks, fed = ring.ues, ring.clocks, ring.fed
     sent, index = 0.0, start % len(clocks) if start < stop else 0
     for clock in range(start, stop):
         if clocks[index] == clock:
@@ -75,21 +104,10 @@ def _track_backhaul(radio: Record, track: Record, before: Record, reported: floa
 
 
 @inner
-def _observe_ues(
-    radio: Record,
-    tracks: Table,
-    members: Table,
-    history: Table,
-    clocks: NDArray[np.int64],
-    fed: NDArray[np.bool_],
-    clock: int,
-    backlog_bytes: NDArray[np.uint32],
-    backlog_age: NDArray[np.uint32],
-    snr_db: NDArray[np.float32],
-    snr_age: NDArray[np.uint32],
-    weight: NDArray[np.float32],
-) -> int:
-    ues, ignored = history[clock % len(clocks)], 0
+def _observe_ues(ring: Ring, clock: int, measured: Measured) -> int:
+    radio, tracks, members, clocks = ring.radio[0], ring.tracks, ring.members, ring.clocks
+    backlog_bytes, backlog_age, snr_db, snr_age, weight, _, _ = measured
+    ues, ignored = ring.ues[clock % len(clocks)], 0
     known, kept = (-1, -1), 1.0
     for row in range(len(members)):
         member, ue = members[row], ues[row]
@@ -113,7 +131,7 @@ def _observe_ues(
         ue.eligible = ue.reported_bytes > 0 and member.resting == 0
         ue.backlog_bytes = ue.unseen_bytes = 0.0
         if ue.eligible:
-            left = ue.reported_bytes - _sent_between(history, clocks, fed, row, clock - ue.age, clock)
+            left = ue.reported_bytes - _sent_between(ring, row, clock - ue.age, clock)
             ue.backlog_bytes = max(left, 0.0)
             if ue.age or radio.lead:
                 persistence = _slope(track.burst_covariance, track.burst_variance)
@@ -124,24 +142,21 @@ def _observe_ues(
         ue.score = ue.backlog_bytes
         ue.capacity_bytes = ue.delivered_bytes = ue.arrived_bytes = 0.0
         ue.blocks = ue.level = 0
-        ue.joint, ue.present = False, True
+        ue.joint, ue.guessed, ue.present = False, False, True
     return ignored
 
 
 @inner
-def _observe_cells(
-    radio: Record,
-    tracks: Table,
-    cells: Table,
-    last_cells: Table,
-    consecutive: bool,
-    backhaul_bytes: NDArray[np.uint64],
-    cross_db: NDArray[np.float32],
-    cross_rows: NDArray[np.intp],
-    cross: NDArray[np.float64],
-    mean_cross: NDArray[np.float64],
-) -> int:
-    ignored = 0
+def _observe_cells(ring: Ring, clock: int, consecutive: bool, measured: Measured) -> int:
+    radio, tracks, cross, mean_cross, cross_rows = (
+        ring.radio[0],
+        ring.tracks,
+        ring.cross,
+        ring.mean_cross,
+        ring.cross_rows,
+    )
+    cells, last_cells = ring.cells[clock % len(ring.cells)], ring.cells[(clock - 1) % len(ring.cells)]
+    backhaul_bytes, cross_db, ignored = measured.backhaul_bytes, measured.cross_db, 0
     for index in range(len(cells)):
         track, last = tracks[index], last_cells[index]
         waiting = backhaul_after(radio, last) if consecutive else 0.0
@@ -168,49 +183,26 @@ def _observe_cells(
     return ignored
 
 
+@fixed_types_and_columns
 @in_place
-def observe(
-    radios: Table,
-    tracks: Table,
-    members: Table,
-    cells: Table,
-    ues: Table,
-    clocks: NDArray[np.int64],
-    fed: NDArray[np.bool_],
-    cross: NDArray[np.float64],
-    mean_cross: NDArray[np.float64],
-    cross_rows: NDArray[np.intp],
-    clock: int,
-    backlog_bytes: NDArray[np.uint32],
-    backlog_age: NDArray[np.uint32],
-    snr_db: NDArray[np.float32],
-    snr_age: NDArray[np.uint32],
-    weight: NDArray[np.float32],
-    cross_db: NDArray[np.float32],
-    backhaul_bytes: NDArray[np.uint64],
-) -> int:
+def observe(ring: Ring, clock: int, measured: Measured) -> int:
     """Start slot `clock` from a report's columns. Returns how many measurements were impossible."""
-    radio, index, last = radios[0], clock % len(clocks), (clock - 1) % len(clocks)
-    clocks[index], fed[index], consecutive = clock, False, clocks[last] == clock - 1
-    ignored = _observe_ues(
-        radio, tracks, members, ues, clocks, fed, clock, backlog_bytes, backlog_age, snr_db, snr_age, weight
-    )
-    return ignored + _observe_cells(
-        radio, tracks, cells[index], cells[last], consecutive, backhaul_bytes, cross_db, cross_rows, cross, mean_cross
-    )
+    clocks, index = ring.clocks, clock % len(ring.clocks)
+    clocks[index], ring.fed[index], consecutive = clock, False, clocks[(clock - 1) % len(clocks)] == clock - 1
+    return _observe_ues(ring, clock, measured) + _observe_cells(ring, clock, consecutive, measured)
 
 
+@fixed_types
 @in_place
-def infer_arrivals(
-    tracks: Table, members: Table, history: Table, clocks: NDArray[np.int64], fed: NDArray[np.bool_], clock: int
-) -> None:
+def infer_arrivals(ring: Ring, clock: int) -> None:
     """Arrivals between the reports of slot `clock` and the next: the rise in backlog plus what was sent meanwhile."""
+    tracks, members, history, clocks = ring.tracks, ring.members, ring.ues, ring.clocks
     before, after = history[clock % len(clocks)], history[(clock + 1) % len(clocks)]
     for row in range(len(members)):
         if not before[row].present:
             continue
         member, track = members[row], tracks[members[row].cell]
-        sent = _sent_between(history, clocks, fed, row, clock - before[row].age, clock + 1 - after[row].age)
+        sent = _sent_between(ring, row, clock - before[row].age, clock + 1 - after[row].age)
         # Rounded reports make this negative at times. Rates keep the sign, so that the errors cancel.
         arrived = after[row].reported_bytes - before[row].reported_bytes + sent
         after[row].arrived_bytes = max(arrived, 0.0)

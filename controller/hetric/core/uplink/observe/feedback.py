@@ -10,10 +10,11 @@ from hetric.core.errors import LimitExceeded
 from hetric.core.radio.timeline import Timeline
 from hetric.core.sequencing import Disposition
 from hetric.core.uplink.counts import Counts
-from hetric.core.uplink.meters import Meters
+from hetric.core.uplink.meters import Delivery, Meters, meter_ues
+from hetric.core.uplink.observe.applied import Applied, take_applied
 from hetric.core.uplink.observe.history import History
 from hetric.core.uplink.observe.outcomes import take_feedback
-from hetric.core.uplink.observe.roster import refuse_repeats
+from hetric.core.uplink.observe.roster import RosterChange, refuse_repeats
 from hetric.core.uplink.reports import UplinkFeedback
 
 
@@ -24,6 +25,7 @@ def check_feedback(entries: Sequence[UplinkFeedback]) -> None:
         feedback.check()
         refuse_repeats(feedback.ue_id, "feedback.ue_id")
         if feedback.applied is not None:
+            feedback.applied.check()
             refuse_repeats(feedback.applied.ue_id, "feedback.applied.ue_id")
 
 
@@ -92,21 +94,20 @@ class Matcher:
 
     def _record(self, feedback: UplinkFeedback, clock: int) -> None:
         history, position = self._history, self.position
-        index, roster = clock % history.size, history.roster
-        radio, members, cells, ues, cross = history.slot(index)[:5]
+        index, known = clock % history.size, history.roster.index
+        slot, applied = history.slot(index), feedback.applied
         history.fed[index] = True
         position.last_fed = history.clock
-        if feedback.applied is not None and len(cross):
-            joint = feedback.applied.ue_id[np.flatnonzero(feedback.applied.joint_detection)]
-            cells["forwarded"] = False
-            cells["forwarded"][members["cell"][np.isin(members["id"], joint)]] = True
+        if applied is not None:
+            columns = Applied(applied.ue_id, applied.resource_blocks, applied.power_dbm, applied.joint_detection)
+            take_applied(slot, known, columns)
         if len(feedback.ue_id):
             position.measured = len(feedback.delay_ms) > 0
-        self._counts.ignored += take_feedback(
-            *(radio, members, roster.sorted_ids, roster.rows_by_id, ues, clock, history.clock),
-            *(feedback.applied is None, feedback.ue_id, feedback.delivered_bytes, feedback.delay_ms),
-            *(feedback.packets, feedback.dropped_bytes, self._meters.cells),
+        delivery = Delivery(
+            feedback.ue_id, feedback.delivered_bytes, feedback.delay_ms, feedback.packets, feedback.dropped_bytes
         )
+        clocks, metered = (clock, history.clock), history.metered.item(index)
+        self._counts.ignored += take_feedback(slot, known, self._meters.cells, clocks, metered, delivery)
         self.unmetered.append((index, bool(position.measured)))
 
     def served(self, slot: int, step: int) -> None:
@@ -130,5 +131,15 @@ class Matcher:
         for index, measured in self.unmetered:
             if not history.metered.item(index):
                 history.metered[index] = True
-                self._meters.add(history.slot(index), measured)
+                self._meters.add(history.slot(index), history.fed.item(index), measured)
         self.unmetered.clear()
+
+    def rearrange(self, change: RosterChange) -> None:
+        """The rows of UEs that have left are about to go, so count them now in the slots that await feedback."""
+        self.meter()
+        history = self._history
+        waiting = np.flatnonzero((history.clocks > history.clock - history.size) & ~history.metered)
+        if len(waiting) and (left := change.left()).any():
+            for cell in set(change.previous_cell[left].tolist()):
+                ues = history.ues[np.ix_(waiting, left & (change.previous_cell == cell))]
+                meter_ues(history.radio, self._meters.cells[cell], ues.ravel())

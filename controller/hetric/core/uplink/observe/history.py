@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hetric.core.errors import InvalidArgument
 from hetric.core.jit import kernel
 from hetric.core.uplink.config import UplinkConfig
-from hetric.core.uplink.observe.estimates import infer_arrivals, observe
+from hetric.core.uplink.observe.estimates import Measured, Ring, infer_arrivals, observe
 from hetric.core.uplink.observe.links import observe_links
 from hetric.core.uplink.observe.roster import Roster, RosterChange, empty_roster
 from hetric.core.uplink.records import CELL, MEMBER, TRACK, UE, backhaul_rates, radio_of
@@ -47,6 +47,12 @@ class History:
         self._links_stated = False
         self.cross = self.mean_cross.copy()
         self._cross_rows = np.zeros(0, np.intp)
+        self._bundle()
+
+    def _bundle(self) -> None:
+        """Gather the arrays as the kernels take them, whenever one has been replaced."""
+        slots, cross = (self.cells, self.ues, self.clocks, self.fed), (self.cross, self.mean_cross, self._cross_rows)
+        self._ring = Ring(self.radio, self.tracks, self.roster.members, *slots, *cross)
         self._slots: dict[int, Slot] = {}
 
     def holds(self, clock: int) -> bool:
@@ -77,7 +83,8 @@ class History:
 
     def rearrange(self, roster: Roster, change: RosterChange) -> None:
         roster.catch_up(self.roster, change)
-        self.roster, self._slots = roster, {}
+        roster.inherit_waits(self.roster, change, self.tracks["unclaimed_wait"])
+        self.roster = roster
         self.ues = change.follow(self.ues, axis=1)
         edges = np.searchsorted(change.cell, np.arange(len(self.tracks) + 1))
         self.cells["first"], self.cells["stop"] = edges[:-1], edges[1:]
@@ -88,6 +95,7 @@ class History:
         self.mean_cross = macro_change.carry(self.mean_cross, 0.0)
         self.cross = np.zeros_like(self.mean_cross)
         self._cross_rows = roster.members["position"][now].argsort().argsort()
+        self._bundle()
 
     def observe(self, report: SlotReport, step: int, share: float) -> tuple[Slot, int]:
         """Start the slot `step` after the last. Returns it, and how many of its measurements were impossible.
@@ -97,26 +105,9 @@ class History:
         clock = self.clock = self.clock + (step if step < self.size else self.size)
         index, columns = clock % self.size, report.ues
         self.metered[index] = False
-        ignored = observe(
-            self.radio,
-            self.tracks,
-            self.roster.members,
-            self.cells,
-            self.ues,
-            self.clocks,
-            self.fed,
-            self.cross,
-            self.mean_cross,
-            self._cross_rows,
-            clock,
-            columns.backlog_bytes,
-            columns.backlog_age_slots,
-            columns.snr_db,
-            columns.snr_age_slots,
-            columns.weight,
-            columns.cross_inr_db,
-            report.backhaul_backlog_bytes,
-        )
+        backlogs, channels = (columns.backlog_bytes, columns.backlog_age_slots), (columns.snr_db, columns.snr_age_slots)
+        measured = Measured(*backlogs, *channels, columns.weight, columns.cross_inr_db, report.backhaul_backlog_bytes)
+        ignored = observe(self._ring, clock, measured)
         slot = self.slot(index)
         if (
             share
@@ -138,15 +129,16 @@ class History:
     def sample(self, clock: int) -> Sample:
         """Slot `clock`, which has its feedback, and the one after it."""
         before, after = self.slot(clock % self.size), self.slot((clock + 1) % self.size)
-        infer_arrivals(self.tracks, before.members, self.ues, self.clocks, self.fed, clock)
+        infer_arrivals(self._ring, clock)
         return Sample(self.radio, before.members, before.cells, before.ues, after.cells, after.ues, self.cross)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in self.SAVED}
 
     def restore(self, clock: int, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.clock, self.roster, self._slots = clock, Roster(arrays["members"]), {}
+        self.clock, self.roster = clock, Roster(arrays["members"])
         vars(self).update({name: arrays[name] for name in self.SAVED})
+        self._bundle()
         self._links_stated = any(
             map(np.any, (self.ues["block_bytes"], self.ues["max_blocks"], self.cells["taken_blocks"]))
         )

@@ -1,10 +1,10 @@
 """Takes feedback into a past slot, and corrects each UE's standing by what it really delivered."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from hetric.core.jit import Record, in_place, inner
+from hetric.core.jit import Record, fixed_types_and_columns, in_place, inner
+from hetric.core.uplink.meters import Delivery, meter_entry
+from hetric.core.uplink.observe.roster import Index, row_of
 from hetric.core.uplink.records import Table
+from hetric.core.uplink.slot import Slot
 
 FAILURES_BEFORE_REST = 4
 MAX_REST_DOUBLINGS = 6
@@ -13,14 +13,6 @@ MIN_RATE_SCALE, MAX_RATE_SCALE = 0.02, 16.0
 MAX_SURPRISE = 2.0
 """One grant counts for at most this many times its expected size: an SNR from a deep fade can be far off."""
 MAX_BITS_PER_HZ = 1000
-MAX_DELAY_MS = 1e9
-
-
-@inner
-def row_of(sorted_ids: NDArray[np.uint64], rows_by_id: NDArray[np.intp], ue_id: int) -> int:
-    """The UE's row, or -1 if it is not attached."""
-    at = np.searchsorted(sorted_ids, ue_id)
-    return int(rows_by_id[at]) if at < len(sorted_ids) and sorted_ids[at] == ue_id else -1
 
 
 @inner
@@ -37,6 +29,8 @@ def _judge_grant(member: Record, ue: Record, granted_at: int, now: int) -> None:
             member.resting = 2 << min(member.failures - FAILURES_BEFORE_REST, MAX_REST_DOUBLINGS)
             member.rested_at = now
             return
+    if ue.guessed and ue.delivered_bytes > 0:
+        return
     # A UE that ran out of data says nothing about its link, unless it sent more than was thought possible.
     if ue.capacity_bytes > 0 and max(ue.backlog_bytes, ue.delivered_bytes) >= ue.capacity_bytes:
         seen = ue.rate_scale * min(ue.delivered_bytes / ue.capacity_bytes, MAX_SURPRISE)
@@ -55,45 +49,30 @@ def _judge_grant(member: Record, ue: Record, granted_at: int, now: int) -> None:
         member.rate_scale = min(max(scale, MIN_RATE_SCALE), MAX_RATE_SCALE)
 
 
+@fixed_types_and_columns
 @in_place
 def take_feedback(
-    radios: Table,
-    members: Table,
-    sorted_ids: NDArray[np.uint64],
-    rows_by_id: NDArray[np.intp],
-    ues: Table,
-    granted_at: int,
-    now: int,
-    followed: bool,
-    ue_id: NDArray[np.uint64],
-    delivered_bytes: NDArray[np.uint32],
-    delay_ms: NDArray[np.float32],
-    packets: NDArray[np.uint32],
-    dropped_bytes: NDArray[np.uint32],
-    meters: Table,
+    slot: Slot, index: Index, meters: Table, clocks: tuple[int, int], metered: bool, delivery: Delivery
 ) -> int:
-    """Record a slot's outcome. UEs that have left are passed over. Returns how many values were impossible."""
-    radio, ignored = radios[0], 0
+    """Record a slot's outcome. `clocks` are that slot's and the present one's. Counts the impossible values."""
+    radio, members, ues, ignored = slot.radio[0], slot.members, slot.ues, 0
     for ue in ues:
         ue.delivered_bytes = 0.0
-    for at in range(len(ue_id)):
-        row = row_of(sorted_ids, rows_by_id, ue_id[at])
-        if row < 0:
-            continue
-        if delivered_bytes[at] > MAX_BITS_PER_HZ * radio.bytes_per_bit:
-            ues[row].present = False
+    for at in range(len(delivery.ue_id)):
+        row = row_of(index.sorted_ids, index.rows_by_id, delivery.ue_id[at])
+        cell = members[row].cell if row >= 0 else -1
+        if row < 0 or not ues[row].present:  # It has left since, or moved. What it sent still counts for its cell.
+            gone = row_of(index.gone_ids, index.gone_cells, delivery.ue_id[at])
+            row, cell = (-1, gone) if gone >= 0 else (row, cell)
+        if delivery.delivered_bytes[at] > MAX_BITS_PER_HZ * radio.bytes_per_bit:
             ignored += 1
-            continue
-        ues[row].delivered_bytes = delivered_bytes[at]
-        meter = meters[members[row].cell]
-        if len(dropped_bytes):
-            meter.dropped_bytes += dropped_bytes[at]
-        if len(delay_ms) and 0 <= delay_ms[at] <= MAX_DELAY_MS:
-            count = packets[at] if len(packets) else delivered_bytes[at] / radio.packet_bytes
-            meter.measured_packets += count
-            meter.measured_delay_ms += count * delay_ms[at]
-    if followed:
-        for row in range(len(ues)):
-            if ues[row].blocks and ues[row].present:
-                _judge_grant(members[row], ues[row], granted_at, now)
+            if row >= 0:
+                ues[row].present = False
+        elif cell >= 0:
+            ignored += meter_entry(radio, meters[cell], delivery, at, metered)
+            if row >= 0:
+                ues[row].delivered_bytes = delivery.delivered_bytes[at]
+    for row in range(len(ues)):
+        if ues[row].blocks and ues[row].present:
+            _judge_grant(members[row], ues[row], clocks[0], clocks[1])
     return ignored

@@ -1,19 +1,20 @@
 """Which UEs are attached, and how per-UE state follows them as they join and leave."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hetric.core import limits
 from hetric.core.errors import InvalidArgument, LimitExceeded
-from hetric.core.jit import in_place
+from hetric.core.jit import in_place, inlined
 from hetric.core.uplink.records import MEMBER, Table
 from hetric.core.uplink.reports import UeReports
 
 DEFAULT_SNR_DB = 10.0
 """Assumed for a UE that has never been measured, in a cell where no other has been."""
+_NOBODY = (np.zeros(0, np.uint64), np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class RosterChange:
     """The cell of each new row."""
     previous_cell: NDArray[np.int64]
     """The cell of each old row."""
+
+    def left(self) -> NDArray[np.bool_]:
+        """For each old row, whether its UE has left."""
+        left = np.ones(len(self.previous_cell), np.bool_)
+        left[self.previous_row[self.previous_row >= 0]] = False
+        return left
 
     def carry(self, values: NDArray[Any], initial: ArrayLike) -> NDArray[Any]:
         """Per-UE `values` in the new order. A new UE starts from its cell's mean, or `initial` in an empty cell."""
@@ -63,6 +70,27 @@ def refuse_repeats(ids: NDArray[np.uint64], field: str) -> None:
         raise InvalidArgument(f"{field}: UE {values[counts > 1][0]} is listed more than once")
 
 
+class Index(NamedTuple):
+    """Finds UEs by id."""
+
+    sorted_ids: NDArray[np.uint64]
+    rows_by_id: NDArray[np.intp]
+    gone_ids: NDArray[np.uint64]
+    """Sorted: those that left last, whose feedback may still be on its way."""
+    gone_cells: NDArray[np.int64]
+
+
+@inlined
+def row_of(sorted_ids: NDArray[np.uint64], rows_by_id: NDArray[np.intp], ue_id: int) -> int:
+    """The UE's row, or -1 if it is not attached."""
+    at, span = 0, len(sorted_ids)
+    while span > 1:  # A bisection with no branch to mispredict.
+        half = span >> 1
+        at += half * (sorted_ids[at + half] <= ue_id)
+        span -= half
+    return int(rows_by_id[at]) if span and sorted_ids[at] == ue_id else -1
+
+
 class Roster:
     """The attached UEs. It is replaced, never edited, when they change."""
 
@@ -71,6 +99,8 @@ class Roster:
         self._listing = listing
         self.rows_by_id = np.argsort(members["id"])
         self.sorted_ids = members["id"][self.rows_by_id]
+        self._gone = _NOBODY
+        self.index = Index(self.sorted_ids, self.rows_by_id, *_NOBODY)
 
     def following(self, ues: UeReports, count: int) -> tuple[Roster, RosterChange | None]:
         """This roster and no change, if the report lists the same UEs in the same order. Otherwise its successor."""
@@ -107,6 +137,27 @@ class Roster:
         members = old.members[change.previous_row[stayed]]
         members["position"] = self.members["position"][stayed]
         self.members[stayed] = members
+        self._gone, gone_ids, gone_cells = old._gone, *old.index[2:]
+        if len(left := old.members[change.left()]):
+            most = min(8 * len(old.members) + 256, 2 * limits.MAX_UES)
+            ids, cells = (
+                np.append(left[key], kept)[:most] for key, kept in zip(("id", "cell"), old._gone, strict=True)
+            )
+            self._gone, (gone_ids, latest) = (ids, cells), np.unique(ids, return_index=True)
+            gone_cells = cells[latest]
+        self.index = Index(self.sorted_ids, self.rows_by_id, gone_ids, gone_cells)
+
+    def inherit_waits(self, old: Roster, change: RosterChange, unclaimed: NDArray[np.int64]) -> None:
+        """A UE that joins may be one that left, under a new id. It takes over that wait, so that the bound holds.
+
+        `unclaimed` keeps each cell's longest wait that no UE has taken over yet.
+        """
+        left, joined = old.members[change.left()], change.previous_row < 0
+        for cell in {*left["cell"][left["waited"] > 0].tolist(), *change.cell[joined & (unclaimed[change.cell] > 0)]}:
+            waits = np.sort(np.append(left["waited"][left["cell"] == cell], unclaimed[cell]))[::-1]
+            rows = np.flatnonzero(joined & (change.cell == cell))[: len(waits)]
+            self.members["waited"][rows] = waits[: len(rows)]
+            unclaimed[cell] = waits[len(rows) :].max(initial=0)
 
 
 def empty_roster() -> Roster:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, inner, kernel
+from hetric.core.jit import Record, fixed_types, inner, kernel
 from hetric.core.uplink.allocate.costs import COST, Bids, measure_reach, new_terms
 from hetric.core.uplink.allocate.sharing import macro_first, share_blocks, spread_spare_blocks
 from hetric.core.uplink.config import UplinkConfig
@@ -74,7 +74,7 @@ def _split_equally(radio: Record, ues: Table, memory: NDArray[np.float64]) -> No
         if oldest < 0:
             break
         ues[oldest].blocks, ues[oldest].level = radio.min_blocks, radio.levels - 1
-    spread_spare_blocks(radio, ues)
+    spread_spare_blocks(ues, radio.blocks)
 
 
 @inner
@@ -91,6 +91,7 @@ def _remember(rule: int, radio: Record, cells: Table, ues: Table, memory: NDArra
                 memory[row] += (min(carried, ue.backlog_bytes) - memory[row]) / FAIR_MEMORY
 
 
+@fixed_types
 @kernel
 def _decide_by_rank(rule: int, slot: Slot, memory: NDArray[np.float64], trim: bool, joint_wait: float) -> None:
     radio, cells, ues, cross = slot.radio[0], slot.cells, slot.ues, slot.cross
@@ -108,6 +109,7 @@ def _decide_by_rank(rule: int, slot: Slot, memory: NDArray[np.float64], trim: bo
     _remember(rule, radio, cells, ues, memory)
 
 
+@fixed_types
 @kernel
 def _decide_by_margin(rule: int, slot: Slot, memory: NDArray[np.float64], bids: Bids) -> None:
     radio, ues = slot.radio[0], slot.ues

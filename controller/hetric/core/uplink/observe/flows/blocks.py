@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from hetric.core.jit import Record, in_place, inlined, inner
 from hetric.core.radio.timeline import turn_of
 from hetric.core.uplink.flow_records import HEARD, LOST, NO_GRANT, RING, SENT, Flows
-from hetric.core.uplink.observe.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE, RATE_MEMORY, row_of
+from hetric.core.uplink.observe.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE, RATE_MEMORY
+from hetric.core.uplink.observe.roster import row_of
 from hetric.core.uplink.records import Table
 
 HEADER_BYTES, HEADER_SHARE = 8, 0.006

@@ -13,7 +13,7 @@ from hetric.core.uplink.forecast import expected_frames
 from hetric.core.uplink.observe.flows.arrivals import ALL, pass_until
 from hetric.core.uplink.observe.flows.blocks import Attached, open_block
 from hetric.core.uplink.observe.flows.buffers import Buffer, Seen, bounds_of, digest, finish_frames, usual_bytes
-from hetric.core.uplink.observe.outcomes import row_of
+from hetric.core.uplink.observe.roster import row_of
 
 HARQ_MS = 30.0
 """A block that is not heard of so long after it should have been is taken to be lost."""

@@ -18,8 +18,7 @@ from hetric.core.uplink.observe.flows import blocks, load
 from hetric.core.uplink.observe.flows.arrivals import search_one
 from hetric.core.uplink.observe.flows.picture import Stated, observe_flows, take_buffers
 from hetric.core.uplink.observe.history import History
-from hetric.core.uplink.observe.outcomes import row_of
-from hetric.core.uplink.observe.roster import Roster, RosterChange
+from hetric.core.uplink.observe.roster import Roster, RosterChange, row_of
 from hetric.core.uplink.reports import Buffers, SlotReport, UeReports, UplinkFeedback
 from hetric.core.uplink.slot import Slot
 from hetric.core.uplink.stored import Arrays, within

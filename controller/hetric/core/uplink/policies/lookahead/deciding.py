@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, inner, kernel
+from hetric.core.jit import Record, fixed_types, inner, kernel
 from hetric.core.uplink.allocate.costs import Bids, measure_reach, power_cost
 from hetric.core.uplink.allocate.search import grant_one_per_cell
 from hetric.core.uplink.allocate.sharing import share_blocks
@@ -123,6 +123,7 @@ def _note_grants(radio: Record, cells: Table, ues: Table, flows: Table) -> None:
             note_grant(radio, ue, flows[row], min(carried, ue.backlog_bytes + ue.unseen_bytes))
 
 
+@fixed_types
 @kernel
 def decide(slot: Slot, model: Model, bids: Bids, power_price: float) -> None:
     radio, cells, ues = slot.radio[0], slot.cells, slot.ues

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, inlined, inner, kernel
+from hetric.core.jit import Record, fixed_types, inlined, inner, kernel
 from hetric.core.uplink.link import attenuation_in, fluid_bytes
 from hetric.core.uplink.policies.lookahead.algebra import add_shortfall, solve
 from hetric.core.uplink.policies.lookahead.bulk import is_full
@@ -216,6 +216,7 @@ def _refit(model: Model, fit: Fit, index: int) -> None:
         sums[column] *= kept
 
 
+@fixed_types
 @kernel
 def learn(sample: Sample, model: Model, fit: Fit) -> None:
     """Cells take turns to be refitted, so that no slot bears them all."""

@@ -8,7 +8,7 @@ constant feature, a ridge towards the paper's starting weight of 1, and positive
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import kernel
+from hetric.core.jit import fixed_types, kernel
 from hetric.core.uplink.allocate.costs import COST, Bids, Curves, interpolate, measure_reach, power_cost
 from hetric.core.uplink.allocate.search import grant_one_per_cell
 from hetric.core.uplink.allocate.sharing import share_blocks
@@ -29,6 +29,7 @@ type Systems = NDArray[np.float64]
 """For each cell: the matrix A, then b as a last column."""
 
 
+@fixed_types
 @kernel
 def grant_by_tables(
     slot: Slot, bids: Bids, weights: NDArray[np.float64], step_bytes: float, power_price: float

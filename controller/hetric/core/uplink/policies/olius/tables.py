@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import kernel
+from hetric.core.jit import fixed_types, kernel
 from hetric.core.uplink.allocate.costs import COST, Bids, Curves, interpolate, new_terms
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.link import capacity_bytes
@@ -22,6 +22,7 @@ MIN_STEP = 0.002
 ERROR_MEMORY = 200
 
 
+@fixed_types
 @kernel
 def _update_tables(
     sample: Sample, tables: Curves, visits: NDArray[np.float64], step_bytes: float, discount: float, relative: bool
