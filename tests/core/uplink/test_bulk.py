@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from hetric_emulator.cells.paper.run import run_uplink
 
 from hetric import SlotReport, UeReports, UplinkConfig, UplinkFeedback
 from hetric.core.uplink.policies.lookahead.algebra import add_shortfall
 from hetric.core.uplink.scheduler import UplinkScheduler
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.scenarios import load_scenario
 
 PERIODIC = [(8, {"kind": "periodic", "period_ms": 20, "packet_bytes": 200})]

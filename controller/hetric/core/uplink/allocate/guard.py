@@ -92,6 +92,11 @@ def _serve_overdue(radio: Record, members: Table, ues: Table) -> int:
         ue.blocks, ue.level, ue.joint = radio.blocks // places, radio.levels - 1, False
         members[oldest].waited = -1
     _make_room(radio, members, ues, radio.blocks // places)
+    for row in range(len(ues)):
+        ue = ues[row]
+        if members[row].waited < 0 and ue.block_bytes:  # Any more would be padding.
+            needed = (ue.reported_bytes + radio.overhead_bytes) // ue.block_bytes + 1
+            ue.blocks = max(min(ue.blocks, needed), radio.min_blocks)
     return forced
 
 
