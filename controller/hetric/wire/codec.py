@@ -14,6 +14,8 @@ from hetric.core.pricing.reports import ABSENT, COLUMNS, Offer, Price, PricingFe
 from hetric.core.uplink.columns import BOOL, EMPTY, F32, I64, U32, U64
 from hetric.core.uplink.reports import Buffers, Grants, Receptions, SlotReport, UeReports, UplinkFeedback
 from hetric.v1 import controller_pb2 as pb
+from hetric.wire import pricing_columns
+from hetric.wire.pricing_columns import BULK_STATIONS
 
 _DTYPES = {
     FieldDescriptor.TYPE_UINT64: U64,
@@ -129,6 +131,8 @@ def put_uplink_feedback(message: pb.UplinkFeedback, feedback: UplinkFeedback) ->
 def pricing_feedback(message: pb.PricingFeedback) -> PricingFeedback:
     if len(message.reports) > limits.MAX_STATIONS:
         raise LimitExceeded(f"pricing.reports: has more than {limits.MAX_STATIONS} entries")
+    if len(message.reports) >= BULK_STATIONS and (columns := pricing_columns.read_reports(message)):
+        return PricingFeedback.from_columns(message.slot, message.epoch, *columns)
     stations: list[str] = []
     values: list[float] = []
     for report in message.reports[:]:
@@ -141,11 +145,16 @@ def pricing_feedback(message: pb.PricingFeedback) -> PricingFeedback:
             report.licensed_snr_db or (0.0 if report.HasField("licensed_snr_db") else ABSENT),
             report.unlicensed_sinr_db or (0.0 if report.HasField("unlicensed_sinr_db") else ABSENT),
         )
-    return PricingFeedback.from_columns(message.slot, message.epoch, stations, values)
+    feedback = PricingFeedback.from_columns(message.slot, message.epoch, stations, values)
+    if len(stations) >= BULK_STATIONS and max(map(len, stations)) <= limits.MAX_NAME_CHARS:
+        pricing_columns.expect_reports(feedback.stations, feedback.values)
+    return feedback
 
 
 def put_pricing_feedback(message: pb.PricingFeedback, feedback: PricingFeedback) -> None:
     message.slot, message.epoch = feedback.slot, feedback.epoch
+    if len(feedback.stations) >= BULK_STATIONS and pricing_columns.put_reports(message, feedback.stations, feedback.values):
+        return
     add = message.reports.add
     for station, row in zip(feedback.stations, feedback.values.tolist(), strict=True):
         report = add()
@@ -170,4 +179,8 @@ def offer(message: pb.Offer) -> Offer:
 
 def put_offer(message: pb.Offer, offered: Offer) -> None:
     put_price(message.price, offered.price)
-    message.licensed_fraction.update(offered.licensed_fraction)
+    fractions = offered.licensed_fraction
+    if len(fractions) >= BULK_STATIONS:
+        pricing_columns.put_fractions(message, tuple(fractions), np.fromiter(fractions.values(), float, len(fractions)))
+    else:
+        message.licensed_fraction.update(fractions)

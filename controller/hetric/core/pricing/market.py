@@ -146,7 +146,7 @@ class Market:
         held_slots = 0 if counts.pinned else counts.held_slots
         # Before any report, a station has nothing to tell the leader but its first guess.
         live = self._roster.live if counts.updates else lambda: self._roster.everyone[:0]
-        told = self.followers.traffic, self.followers.unrest, self.followers.outlook
+        told = self.followers.traffic, self.followers.unrest, self.followers.outlook, self.followers.at_rest
         return Epoch(counts.leader_choice, counts.epoch_slots, held_slots, live, *told)
 
     def _end_epoch(self) -> None:
@@ -175,8 +175,7 @@ class Market:
             self.followers.respond(self._roster.everyone)
 
     def _offer(self, lease: Writer) -> Offer:
-        fractions = self.followers.fractions[self.followers.choices[lease.rows]]
-        return Offer(self.price, dict(zip(lease.stations, fractions.tolist(), strict=True)))
+        return Offer(self.price, lease.named(self.followers.fractions[self.followers.choices[lease.rows]]))
 
     def pin(self, value: float) -> Price:
         """Hold any price from 0 to 1 until released. Followers go on learning; the leader does not."""

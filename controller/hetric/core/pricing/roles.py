@@ -91,6 +91,10 @@ class Followers(ABC):
         """The share of licensed traffic that would move in the next slot, if the policy can tell."""
         return 1.0
 
+    def at_rest(self, rows: Indices) -> bool:
+        """Whether nearly all followers have long been measuring the same."""
+        return False
+
     def outlook(self, rows: Indices) -> Outlook | None:
         """None, unless the followers' forecasts need time."""
         return None
@@ -114,7 +118,8 @@ class Epoch(NamedTuple):
     traffic: Callable[[Indices, Indices], Floats]
     unrest: Callable[[Indices], float]
     outlook: Callable[[Indices], Outlook | None]
-    """With `traffic` and `unrest`, what the followers send it: see `Followers`."""
+    at_rest: Callable[[Indices], bool]
+    """With the three before it, what the followers send it: see `Followers`."""
 
 
 class Leader(ABC):

@@ -1,7 +1,9 @@
 """One lease's reports of recent slots, so that none is learned from twice."""
 
+import numpy as np
+
 from hetric.core.errors import Conflict, InvalidArgument
-from hetric.core.pricing.rates import Indices
+from hetric.core.pricing.rates import Floats, Indices
 from hetric.core.pricing.reports import Offer, PricingFeedback
 from hetric.core.pricing.roster import Roster
 from hetric.core.sequencing import Disposition
@@ -21,9 +23,17 @@ class Writer:
         self._reported: dict[int, tuple[str, ...]] = {}
         self._content: object = None
         self._offer: Offer | None = None
+        self._fractions, self._named = np.zeros(len(stations)), dict.fromkeys(stations, 0.0)
 
     def follow(self, old: Writer) -> None:
         self.slot, self._reported, self._content, self._offer = old.slot, old._reported, old._content, old._offer
+
+    def named(self, fractions: Floats) -> dict[str, float]:
+        """The stations' fractions by name. Few move from one slot to the next, and a copy is cheaper than a new one."""
+        for at in (fractions != self._fractions).nonzero()[0].tolist():
+            self._named[self.stations[at]] = fractions.item(at)
+        self._fractions = fractions
+        return self._named.copy()
 
     def rows_of(self, stations: tuple[str, ...]) -> Indices:
         if stations != self._last_listed[0]:

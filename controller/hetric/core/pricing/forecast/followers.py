@@ -13,6 +13,7 @@ from hetric.core.pricing.roles import Followers, Outlook
 from hetric.core.pricing.state import State
 
 BURSTY_STAY_SLOTS = 10
+RESTING_SHARE = 0.95
 UNSTEADY_SHARE = 0.2
 """The leader is told to be patient once this share of followers needs time."""
 
@@ -68,10 +69,11 @@ class ForecastFollowers(Followers):
         self.seats["column"][rows] = self.seats["measured_column"][rows] = self._surveys.seats["column"][rows] = 0
 
     def learn(self, rows: Indices, values: Floats, price: float) -> None:
-        trust.sort(self._trusts, self._tables, self._surveys, rows, values)
+        surveying = trust.sort(self._trusts, self._tables, self._surveys, rows, values)
         # Under an earlier price, some rivals had moved on already, so the SINR belongs to neither price.
         readings.learn(self._tables, rows, values, self.column if price == self.prices[self.column] else -1)
-        survey.learn(self._surveys, self.ratios, rows, values)
+        if surveying:
+            survey.learn(self._surveys, self.ratios, rows, values)
 
     def respond(self, rows: Indices) -> None:
         readings.respond(self._tables, rows, self.column)
@@ -86,6 +88,9 @@ class ForecastFollowers(Followers):
 
     def unrest(self, rows: Indices) -> float:
         return readings.unrest(self._tables, rows, self.column)
+
+    def at_rest(self, rows: Indices) -> bool:
+        return readings.count_resting(self._tables, rows) > RESTING_SHARE * len(rows)
 
     def _beside_bursts(self, rows: Indices) -> bool:
         return bool(np.count_nonzero(self.seats["bursts"]["counted"][rows]) > UNSTEADY_SHARE * len(rows))

@@ -41,7 +41,7 @@ class ForecastLeader(Leader):
         if epoch.held_slots == 0 or epoch.slots < min(epoch.held_slots, REVIEW_SLOTS):
             return False
         if epoch.held_slots > STANDING_SLOTS:
-            return True
+            return not epoch.at_rest(epoch.live())
         rows = epoch.live()
         excess = epoch.unrest(rows) - CALM * min(epoch.slots, epoch.held_slots)
         if excess < 0:

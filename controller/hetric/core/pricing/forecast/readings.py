@@ -48,6 +48,7 @@ RELUCTANCE = 1 / 3
 RIVAL_DB = 1.0
 """How far a neighbour that moves against the trend may break a ceiling."""
 CURIOSITY, CURIOUS_SLOTS = 0.04, 70
+REST_READINGS, REST_DB = 8, 0.3
 STEADY_DB = 0.05
 CHARTED, JUST_CHARTED = 1, 2
 SETTLED_READINGS = 8
@@ -107,11 +108,26 @@ def _is_steady(own: Beliefs) -> bool:
 
 
 @inner
+def _is_resting(gauge: Record) -> bool:
+    """A long run of close readings barely moves its mean, so what follows from it is worked out only now and then."""
+    return bool(min(gauge.run, gauge.stay) >= 2 * REST_READINGS and gauge.variance < REST_DB**2)
+
+
+@inner
+def _all_resting(seat: Record) -> bool:
+    return bool(_is_resting(seat.snr) and _is_resting(seat.sinr) and not seat.charted and seat.bursts.counted == 0)
+
+
+@inner
 def _add_rates(own: Beliefs, side: int, weight: float, fractions: Floats, snr: float, width: float) -> None:
     """Move each fraction's mean on the licensed band (side 0) or the unlicensed one toward its rate in this slot."""
     means, start, sign = (own.unlicensed, 1.0, -1.0) if side else (own.licensed, 0.0, 1.0)
     if not own.seat.charted:
-        add_rates(means, weight, fractions, start, sign, snr, width)
+        gauge = own.seat.sinr if side else own.seat.snr
+        if not _is_resting(gauge):
+            add_rates(means, weight, fractions, start, sign, snr, width)
+        elif gauge.stay % REST_READINGS == 0:
+            add_rates(means, 1.0, fractions, start, sign, linear(gauge.run_db), width)
         return
     weight = 1.0 if weight > 0 and _is_steady(own) else weight  # so that no mean keeps a hope that has since failed
     for choice, fraction in enumerate(fractions):
@@ -309,12 +325,13 @@ def _wanted(own: Beliefs, fractions: Floats, prices: Floats, column: int) -> int
 @kernel
 def respond(tables: Tables, rows: Indices, column: int) -> None:
     for row in rows:
-        if tables.surveying[row]:
+        seat = tables.seats[row]
+        if tables.surveying[row] or (seat.column == column and _all_resting(seat) and seat.snr.stay % 4 != 0):
             continue
         own = Beliefs(
             tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True
         )
-        seat, wanted = own.seat, _wanted(own, tables.fractions, tables.prices, column)
+        wanted = _wanted(own, tables.fractions, tables.prices, column)
         if seat.column != column:
             seat.column, seat.choice, seat.former_choice = column, wanted, wanted
         elif wanted != seat.choice:
@@ -432,3 +449,11 @@ def census(tables: Tables, rows: Indices, ages: Floats) -> tuple[int, int, int, 
         if not tables.surveying[row]:
             rises, falls = rises + (suspicion(bursts) > 0), falls + (suspicion(bursts) < 0)
     return surveying, bursty, rises, falls
+
+
+@in_place
+def count_resting(tables: Tables, rows: Indices) -> int:
+    count = 0
+    for row in rows:
+        count += _all_resting(tables.seats[row]) and not tables.surveying[row]
+    return count

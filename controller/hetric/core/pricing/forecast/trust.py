@@ -27,6 +27,8 @@ TRUST = np.dtype(
 
 TOLERANCE_DB = 0.06
 MEMORY = 128.0
+SPOT_CHECK_REPORTS = 5
+"""A formula that has held for MEMORY reports is checked only this often."""
 FIRST_SAMPLES = 3
 LACKING_REPORTS = 8
 ALWAYS_CARRIES = 2.0
@@ -56,6 +58,8 @@ def _is_idle(report: Floats, ratio: float) -> bool:
 
 @inner
 def _formula_fails(trust: Record, report: Floats, ratio: float) -> bool:
+    if trust.samples >= MEMORY and trust.reports % SPOT_CHECK_REPORTS != 0:
+        return False
     licensed, unlicensed, fraction = report[LICENSED_RATE], report[LICENSED_RATE + 1], report[FRACTION]
     expected_licensed = band_rate(fraction, linear(report[LICENSED_SNR_DB]), ratio)
     expected_unlicensed = band_rate(1.0 - fraction, linear(report[LICENSED_SNR_DB + 1]), 1.0)
@@ -94,8 +98,9 @@ def _begin_survey(trust: Record, seat: Record, survey: Record, charts: Floats) -
 
 
 @in_place
-def sort(trusts: NDArray[Any], tables: Tables, surveys: Surveys, rows: Indices, values: Floats) -> None:
-    """Put each follower on the footing that its report calls for."""
+def sort(trusts: NDArray[Any], tables: Tables, surveys: Surveys, rows: Indices, values: Floats) -> bool:
+    """Put each follower on the footing that its report calls for. Says whether any of them surveys."""
+    surveying = False
     for at, row in enumerate(rows):
         trust, seat, survey, report = trusts[row], tables.seats[row], surveys.seats[row], values[at]
         ratio, charts = tables.ratios[row], tables.charts[row]
@@ -116,3 +121,5 @@ def sort(trusts: NDArray[Any], tables: Tables, surveys: Surveys, rows: Indices, 
                 _plot(trust, charts, report, ratio)
             if not survey.active and (trust.strays > STRAYS if seat.charted else _formula_fails(trust, report, ratio)):
                 _begin_survey(trust, seat, survey, charts)
+        surveying |= survey.active != 0
+    return surveying
