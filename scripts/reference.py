@@ -8,13 +8,14 @@ from pydantic import BaseModel
 
 from hetric.bridges.config import EdgericConfig, SrsranConfig
 from hetric.core.config import NetworkFile
+from hetric_emulator.pricing.joint import JointScenario
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.world.scenario import UplinkScenario
 
 ROOT = Path(__file__).resolve().parents[1]
 MARKER = "<!-- scripts/reference.py writes everything below this line. -->"
 DOCUMENTED = {"Network": NetworkFile, "Uplink scenario": UplinkScenario, "Pricing scenario": PricingScenario}
-OTHERS = {"srsran-bridge": SrsranConfig, "edgeric-bridge": EdgericConfig}
+OTHERS = {"srsran-bridge": SrsranConfig, "edgeric-bridge": EdgericConfig, "both-loops-scenario": JointScenario}
 
 Schema = dict[str, Any]
 _TYPES = {"boolean": "true or false", "integer": "whole number", "string": "text"}
@@ -109,6 +110,9 @@ def generated() -> dict[Path, str]:
     reference = Reference()
     for title, model in DOCUMENTED.items():
         reference.add(title, schema_of(model))
+    both = schema_of(JointScenario)
+    own = {key: field for key, field in both["properties"].items() if key not in UplinkScenario.model_fields}
+    reference.add("Scenario with both loops", both | {"properties": own})
     page = ROOT / "docs" / "configuration.md"
     introduction = page.read_text(encoding="utf-8").partition(MARKER)[0]
     return files | {page: "\n\n".join([introduction + MARKER, *reference.sections]) + "\n"}

@@ -13,6 +13,7 @@ import numpy as np
 
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric_emulator.cells.result import UplinkResult
+from hetric_emulator.pricing.joint import JointScenario
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.runs import Progress, Result, Scenario, run_many
 from hetric_emulator.world.nr import RIVALS
@@ -52,6 +53,7 @@ NR_MEASURES = (
 """Also those of each class, in either kind of cell."""
 HEALTH_MEASURES = (Measure("starved_ues", "starved UEs"), Measure("policy_faults", "policy faults"))
 """Tables show these only where one is not 0."""
+JOINT_MEASURES = (Measure("price", "final price"), Measure("mean_revenue", "mean revenue"))
 PRICING_MEASURES = (
     Measure("deviation", "revenue astray, slots"),
     Measure("settled_slot", "settled at slot"),
@@ -199,7 +201,8 @@ def _with_intervals(estimates: dict[str, Estimate]) -> dict[str, float]:
 def measures_of(scenario: Scenario) -> tuple[Measure, ...]:
     if isinstance(scenario, PricingScenario):
         return PRICING_MEASURES
-    return (*(UPLINK_MEASURES if scenario.nr is None else NR_MEASURES), *HEALTH_MEASURES)
+    priced = JOINT_MEASURES if isinstance(scenario, JointScenario) else ()
+    return (*(UPLINK_MEASURES if scenario.nr is None else NR_MEASURES), *priced, *HEALTH_MEASURES)
 
 
 def name_of(scenario: Scenario, swept: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from hetric.core.errors import InvalidArgument
 from hetric.core.spelling import suggestion
 from hetric.files import read_document
+from hetric_emulator.pricing.joint import JointScenario
 from hetric_emulator.pricing.scenario import PricingScenario
 from hetric_emulator.world.scenario import UplinkScenario
 
@@ -28,4 +29,4 @@ def load_scenario(name_or_path: str | PathLike[str]) -> UplinkScenario | Pricing
     document = read_document(path)
     if "pricing" in document.data and "ues" not in document.data:
         return document.parse(PricingScenario)
-    return document.parse(UplinkScenario).found_in(path)
+    return document.parse(JointScenario if "pricing" in document.data else UplinkScenario).found_in(path)

@@ -153,7 +153,9 @@ def pricing_feedback(message: pb.PricingFeedback) -> PricingFeedback:
 
 def put_pricing_feedback(message: pb.PricingFeedback, feedback: PricingFeedback) -> None:
     message.slot, message.epoch = feedback.slot, feedback.epoch
-    if len(feedback.stations) >= BULK_STATIONS and pricing_columns.put_reports(message, feedback.stations, feedback.values):
+    if len(feedback.stations) >= BULK_STATIONS and pricing_columns.put_reports(
+        message, feedback.stations, feedback.values
+    ):
         return
     add = message.reports.add
     for station, row in zip(feedback.stations, feedback.values.tolist(), strict=True):

@@ -46,6 +46,7 @@ FLOW = layout(
     ("ue", "i8"),
     ("deadline", "f8"),  # infinite if it has none
     ("endless", "?"),
+    ("delivered_bytes", "i8"),  # over the whole run
     ("arrived_packets", "i8"),  # this and the rest: since the warm-up
     ("packets", "i8"),  # those that have a delay
     ("delay", "f8"),
@@ -94,6 +95,11 @@ class Meter:
         self.meters = Meters(
             tallies, flows, bins, np.zeros((DELAY_BINS, 2)), np.zeros((windows, 2)), np.zeros(0, PACKET_LOG)
         )
+
+    def delivered_bytes(self) -> NDArray[np.float64]:
+        """By each UE so far."""
+        flows = self.meters.flows
+        return np.bincount(flows["ue"], flows["delivered_bytes"]).astype(np.float64)
 
     def make_room(self, rows: int) -> None:
         if self._keeps_records:
@@ -171,6 +177,7 @@ def count_grant(meters: Meters, flow: int, level: int, padding_blocks: float) ->
 def count_bytes(meters: Meters, flow: int, delivered_bytes: int) -> None:
     meters.tallies[0].delivered_bytes += delivered_bytes
     meters.tallies[0].endless_bytes += delivered_bytes * meters.flows[flow].endless
+    meters.flows[flow].delivered_bytes += delivered_bytes
     meters.flows[flow].bytes += delivered_bytes * is_measuring(meters)
 
 

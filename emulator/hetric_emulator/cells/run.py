@@ -66,7 +66,7 @@ def run_uplink(
 
         # An NR cell runs its own fallback, and says what it applied.
         fallback = scenario.fallback() if (deadline_ms or shadow) and scenario.nr is None else None
-        faults_before = _policy_faults(api, name)[0]
+        faults_before = policy_faults(api, name)[0]
         loop = ControlLoop(
             radio, connect, deadline_s=deadline_ms and deadline_ms / 1e3, fallback=fallback, shadow=shadow
         )
@@ -76,7 +76,7 @@ def run_uplink(
                     progress(radio.slot)
         result = radio.result()
         with suppress(*[HetricError] if deadline_ms else []):  # With a deadline, the run outlives its server.
-            faults, result.last_fault = _policy_faults(api, name)
+            faults, result.last_fault = policy_faults(api, name)
             result.figures["policy_faults"] = max(faults - faults_before, 0)
         result.loop = dataclasses.asdict(loop.counts)
         if not deadline_ms:
@@ -88,6 +88,6 @@ def run_uplink(
     return result
 
 
-def _policy_faults(api: ControllerApi, name: str) -> tuple[int, str]:
+def policy_faults(api: ControllerApi, name: str) -> tuple[int, str]:
     status = api.get(name).uplink
     return (status.policy_faults, status.last_fault) if status else (0, "")

@@ -41,17 +41,22 @@ def run(
 ) -> None:
     """Run an uplink or pricing scenario, and print what it measured."""
     from hetric_emulator.cells.run import run_uplink
+    from hetric_emulator.pricing.joint import JointScenario
     from hetric_emulator.pricing.run import run_pricing
     from hetric_emulator.pricing.scenario import PricingScenario
+    from hetric_emulator.runs.joint import run_joint
 
     if deadline_ms is not None and not 0 < deadline_ms <= 3_600_000:
         raise InvalidArgument(f"--deadline-ms: should be above 0 and at most an hour, got {deadline_ms:g}")
     chosen = chosen_scenario(scenario, settings).override(policy=policy, seed=seed, slots=slots)
-    if isinstance(chosen, PricingScenario) and (deadline_ms or shadow):
-        raise InvalidArgument(f"--deadline-ms and --shadow are for uplink scenarios, and {chosen.name!r} is pricing")
+    if isinstance(chosen, PricingScenario | JointScenario) and (deadline_ms or shadow):
+        raise InvalidArgument(f"--deadline-ms and --shadow are for uplink scenarios, and {chosen.name!r} has pricing")
     with controller_at(address) as controller, progress_bar(chosen.name, chosen.slots) as progress:
         if isinstance(chosen, PricingScenario):
             summary = run_pricing(chosen, controller, network=network, paced=paced, progress=progress).summary()
+        elif isinstance(chosen, JointScenario):
+            both = run_joint(chosen, controller, network=network, paced=paced, progress=progress)
+            summary = both.summary() | {"ues": both.ues}
         else:
             result = run_uplink(
                 chosen,
@@ -82,7 +87,9 @@ def scenarios(as_json: Json = False) -> None:
     rows = []
     for name in bundled_names():
         scenario = load_scenario(name)
-        rows.append((name, "pricing" if scenario.network().pricing else "uplink", scenario.description))
+        network = scenario.network()
+        loop = "both" if network.pricing and network.uplink else "pricing" if network.pricing else "uplink"
+        rows.append((name, loop, scenario.description))
     if as_json:
         print(json_text({name: {"loop": loop, "description": description} for name, loop, description in rows}))
     else:

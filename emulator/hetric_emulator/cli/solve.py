@@ -63,7 +63,9 @@ def solve(
 
     loaded = load_scenario(scenario)
     if not isinstance(loaded, PricingScenario):
-        raise InvalidArgument(f"scenario: {scenario!r} has no pricing section, so there is no game to solve")
+        raise InvalidArgument(
+            f"scenario: {scenario!r} has no pricing section with known gains, so there is no game to solve"
+        )
     if slot >= loaded.slots:
         raise InvalidArgument(f"slot: the scenario's last slot is {loaded.slots - 1}")
     loaded = loaded.override(seed=seed)

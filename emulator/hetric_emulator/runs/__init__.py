@@ -7,15 +7,17 @@ from os import PathLike
 from hetric.service.api import ControllerApi
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.cells.run import run_uplink
+from hetric_emulator.pricing.joint import JointScenario
 from hetric_emulator.pricing.result import PricingResult
 from hetric_emulator.pricing.run import run_pricing
 from hetric_emulator.pricing.scenario import PricingScenario
+from hetric_emulator.runs.joint import JointResult, run_joint
 from hetric_emulator.runs.pools import finish_each
 from hetric_emulator.runs.saved import SavedRuns
 from hetric_emulator.world.scenario import UplinkScenario
 
 Scenario = UplinkScenario | PricingScenario
-Result = UplinkResult | PricingResult
+Result = UplinkResult | JointResult | PricingResult
 Progress = Callable[[int], None]
 
 
@@ -29,6 +31,8 @@ def run_scenario(
     """In lockstep, on `controller` or on a new one in this process."""
     if isinstance(scenario, PricingScenario):
         return run_pricing(scenario, controller, network=network, progress=progress)
+    if isinstance(scenario, JointScenario):
+        return run_joint(scenario, controller, network=network, progress=progress)
     return run_uplink(scenario, controller, network=network, progress=progress)
 
 

@@ -129,6 +129,10 @@ class Channels:
         self._fading = _Fading(self._antennas, kept, rng)
         self.links = int(self._antennas.sum())
 
+    def add_gains(self, gains_db: NDArray[np.float64]) -> None:
+        """To each UE's SNR, in the draws to come."""
+        self._mean_db[: len(gains_db)] += gains_db
+
     def draw(self, first_slot: int, slots: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """A row per slot of SNRs in dB, and one of cross gains in dB in the order of a report."""
         if self._fixed.all():

@@ -84,6 +84,17 @@ class NrRadio:
         """The run's counts so far, to be read only. `meters.TALLY` lists them."""
         return self._meter.meters.tallies[0]
 
+    @property
+    def delivered_bytes(self) -> NDArray[np.float64]:
+        """By each UE so far."""
+        return self._meter.delivered_bytes()
+
+    def add_gains(self, gains_db: NDArray[np.float64]) -> None:
+        """Raise each UE's SNR from now on."""
+        self._channels.add_gains(gains_db)
+        settings = self._cell.settings[0]
+        self._cell.snr_db[self.slot + 1 - settings["first_slot"] + settings["block_lag"] :] += gains_db
+
     def observe(self) -> SlotReport | None:
         """What the gNB knows as it schedules the next uplink slot. None once the scenario's slots have run."""
         if self.slot >= self.scenario.slots:

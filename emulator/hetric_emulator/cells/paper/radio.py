@@ -65,6 +65,16 @@ class EmulatedRadio:
         """The run's counts so far, to be read only. `meters.TALLY` lists them."""
         return self._meter.meters.tallies[0]
 
+    @property
+    def delivered_bytes(self) -> NDArray[np.float64]:
+        """By each UE so far."""
+        return self._meter.delivered_bytes()
+
+    def add_gains(self, gains_db: NDArray[np.float64]) -> None:
+        """Raise each UE's SNR from now on."""
+        self._channels.add_gains(gains_db)
+        self._block[0][self.slot % self._block_slots :] += gains_db
+
     def observe(self) -> SlotReport | None:
         if self.slot >= self.scenario.slots:
             return None

@@ -14,6 +14,7 @@ lazy import matplotlib
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.ticker import LogLocator, NullFormatter
 
+from hetric_emulator.experiments.report.both_loops import BothLoops
 from hetric_emulator.experiments.report.timeline import Timeline
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A policy keeps its colour from chart to chart.
@@ -111,7 +112,7 @@ def _draw(chart: Chart, figure: Figure) -> None:
         entry.set_text(line.label)
 
 
-def svg(chart: Chart | Timeline) -> str:
+def svg(chart: Chart | Timeline | BothLoops) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The reader's browser supplies the glyphs.
         warnings.filterwarnings("ignore", "Glyph")

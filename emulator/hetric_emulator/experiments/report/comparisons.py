@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.compare import Comparison, Entry
+from hetric_emulator.experiments.report.both_loops import BothLoops
 from hetric_emulator.experiments.report.charts import Chart, Line
 from hetric_emulator.experiments.report.page import Section
 from hetric_emulator.pricing.result import PricingResult
+from hetric_emulator.runs.joint import JointResult
 from hetric_emulator.world.scenario import UplinkScenario
 
 _CURVE_POINTS = 40
@@ -79,7 +81,12 @@ def _uplink_section(comparison: Comparison) -> Section:
     ]
     classes = comparison.classes if len(comparison.classes) > 1 else []
     timed = [name for name in classes if any(len(_uplink(e)[0].class_delays[name][0]) for e in comparison.entries)]
-    charts = [
+    charts: list[Chart | BothLoops] = [
+        BothLoops(f"Both loops: {entry.policy}, seed {entry.seeds[0]}", result)
+        for entry in comparison.entries
+        if isinstance(result := entry.results[0], JointResult)
+    ]
+    charts += [
         Chart(
             f"Delay distribution: {name}" if name else "Delay distribution",
             "delay, ms",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hetric_emulator.experiments.report.both_loops import BothLoops
 from hetric_emulator.experiments.report.charts import Chart, svg
 from hetric_emulator.experiments.report.timeline import Timeline
 
@@ -20,7 +21,7 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None
     """A header and rows."""
-    charts: Sequence[Chart | Timeline] = ()
+    charts: Sequence[Chart | Timeline | BothLoops] = ()
     table_is_prose: bool = False
     charts_first: bool = False
     class_table: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None
