@@ -1,7 +1,7 @@
 """Checks each gRPC call's caller before a message is read, and a station's networks in each message."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -37,11 +37,16 @@ def by_credentials(access: Access) -> Identify:
     return identify
 
 
+@lru_cache(maxsize=1024)
+def _address_of(peer: str) -> TcpAddress:
+    return tcp_address(unquote(peer).partition(":")[2])
+
+
 def by_user(access: Access, owners: TcpOwners, places: Sequence[TcpAddress]) -> Identify:
-    """`places` are the loopback addresses that are listened on. Nothing is cached, since ports are reused."""
+    """`places` are the addresses listened on. The kernel is asked at each call, since ports are reused."""
 
     def identify(context: grpc.ServicerContext) -> Rights:
-        caller = tcp_address(unquote(context.peer()).partition(":")[2])
+        caller = _address_of(context.peer())
         users = {owners.owner(caller, place) for place in places} - {None}
         if not users or not users <= access.users:
             raise PermissionDenied(NOT_FOR_STRANGERS)
@@ -86,7 +91,7 @@ class Gate(grpc.ServerInterceptor):
         for_stations = method.rpartition("/")[2] in _STATION_CALLS
 
         def guarded(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
-            with self._refusing(method, context):
+            try:
                 rights = self._identify(context)
                 if not (rights.admin or for_stations):
                     raise PermissionDenied("this call needs the admin token")
@@ -95,6 +100,9 @@ class Gate(grpc.ServerInterceptor):
                 request = requests if handler.request_streaming else next(requests, None)
                 if request is None:
                     raise InvalidArgument("the call has no message")
+            except HetricError as error:
+                self._throttle.warn("call refused", error.reason, method=method, peer=context.peer())
+                context.abort(*statuses.status(error))
             return behaviour(request, context)
 
         guarded.experimental_thread_pool = getattr(behaviour, "experimental_thread_pool", None)  # type: ignore[attr-defined]
@@ -104,11 +112,3 @@ class Gate(grpc.ServerInterceptor):
             else grpc.stream_unary_rpc_method_handler
         )
         return wrap(guarded, handler.request_deserializer, handler.response_serializer)
-
-    @contextmanager
-    def _refusing(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
-        try:
-            yield
-        except HetricError as error:
-            self._throttle.warn("call refused", error.reason, method=method, peer=context.peer())
-            context.abort(*statuses.status(error))

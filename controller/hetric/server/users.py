@@ -6,6 +6,7 @@ import socket
 import struct
 import threading
 from collections.abc import Collection
+from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -48,6 +49,17 @@ def restrict(path: Path, users: Collection[int]) -> None:
             raise Unavailable(f"--allow-user: cannot open {path} to other users: {error.strerror}") from None
 
 
+@lru_cache(maxsize=1024)
+def _question(caller: TcpAddress, called: TcpAddress) -> bytes | None:
+    source, target = ip_address(caller.host), ip_address(called.host)
+    if source.version != target.version:
+        return None
+    head = (_QUESTION.size, _SOCK_DIAG_BY_FAMILY, _REQUEST)
+    kind = (socket.AF_INET if source.version == 4 else socket.AF_INET6, socket.IPPROTO_TCP, 1 << _ESTABLISHED)
+    ends = (struct.pack("!HH", caller.port, called.port), source.packed, target.packed)
+    return _QUESTION.pack(*head, *kind, *ends, _NO_COOKIE)
+
+
 class TcpOwners:
     """Asks the kernel who owns the other end of a connection within this machine. Thread safe."""
 
@@ -63,14 +75,11 @@ class TcpOwners:
 
     def owner(self, caller: TcpAddress, called: TcpAddress) -> int | None:
         """None unless such a connection is open. The kernel lists one that was just closed as root's."""
-        source, target = ip_address(caller.host), ip_address(called.host)
-        if source.version != target.version:
+        question = _question(caller, called)
+        if question is None:
             return None
-        head = (_QUESTION.size, _SOCK_DIAG_BY_FAMILY, _REQUEST)
-        kind = (socket.AF_INET if source.version == 4 else socket.AF_INET6, socket.IPPROTO_TCP, 1 << _ESTABLISHED)
-        ends = (struct.pack("!HH", caller.port, called.port), source.packed, target.packed)
         with self._lock:
-            self._kernel.send(_QUESTION.pack(*head, *kind, *ends, _NO_COOKIE))
+            self._kernel.send(question)
             answer = self._kernel.recv(4096)
         message, state, user, inode = _ANSWER.unpack_from(answer.ljust(_ANSWER.size, b"\0"))
         return int(user) if (message, state) == (_SOCK_DIAG_BY_FAMILY, _ESTABLISHED) and inode else None
