@@ -76,6 +76,8 @@ class NrCell(Model):
     """The period of `polling`. By default the best for the scenario is searched for."""
     polling_bytes: GrantBytes | None = None
     """The size of its grants. By default the best is searched for."""
+    polls_last: bool | None = None
+    """True serves all known data before any poll. False orders both by deadline. By default the better is taken."""
 
     def check(self, uplink: UplinkConfig) -> None:
         """Raises ValueError unless this cell can be run with that `uplink` section."""

@@ -24,7 +24,9 @@ RNTIS = range(FIRST_RNTI, FIRST_RNTI + 4)
 
 
 def full_cell(slices=1, pf_sched=False, **faults):
-    cell = EmulatedCell(gnb_scenario().updated(ues=[FULL_UE] * 4), GnbFaults(**faults), slices=slices, pf_sched=pf_sched)
+    cell = EmulatedCell(
+        gnb_scenario().updated(ues=[FULL_UE] * 4), GnbFaults(**faults), slices=slices, pf_sched=pf_sched
+    )
     for _ in range(100):  # Until the gNB knows of every buffer.
         cell.begin_slot()
         cell.schedule()

@@ -13,6 +13,7 @@ MOST_COST = 0.15
 """Polling may cost this share of stock's bulk throughput, or of the blocks where nobody sends bulk."""
 TRIAL_SLOTS = 8000
 _PERIODS_IN_PATTERNS = (0, 0.5, 1, 2, 3, 4, 8)
+_FINALISTS = 3
 _SIZES_BYTES = (0, 150, 512)
 
 
@@ -27,7 +28,7 @@ def run_rival(scenario: UplinkScenario, progress: Callable[[int], None] | None =
 
 
 def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> UplinkScenario:
-    """The scenario with `nr.polling_ms` and `nr.polling_bytes` set, by trials on the start of its own traffic.
+    """The scenario with the three `nr` keys of polling set, by trials on the start of its own traffic.
 
     Among the settings that cost at most `most_cost`, it takes the one that leaves the fewest UEs unsatisfied, then has
     the fewest late packets, and then the lowest product of the classes' mean delays.
@@ -46,7 +47,7 @@ def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> Upli
             sorted(sizes) if nr.polling_bytes is None else [nr.polling_bytes],
         )
     ]
-    if len(choices) == 1:
+    if len(choices) == 1 and nr.polls_last is not None:
         return scenario
     slots = min(scenario.slots, TRIAL_SLOTS)
     trial = scenario.model_copy(update={"slots": slots, "warmup_slots": slots // 10, "keep_records": False})
@@ -62,7 +63,9 @@ def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> Upli
             sum(map(math.log, delays)),
         )
 
-    return scenario.updated(nr=min(choices, key=rank))
+    finalists = sorted(choices, key=rank)[:_FINALISTS]
+    orders = (False, True) if nr.polls_last is None else (nr.polls_last,)
+    return scenario.updated(nr=min((each | {"polls_last": last} for each in finalists for last in orders), key=rank))
 
 
 def bulk_mbps(result: UplinkResult) -> float:

@@ -19,12 +19,14 @@ STOCK, POLLING, CONFIGURED_GRANT, GENIE = range(len(RIVALS))
 DEFAULT_POLLING_MS, DEFAULT_POLLING_BYTES = 5, 150
 _NO_DEADLINE_MS = 100
 """Orders a thin flow that has no deadline."""
-_POLLS_LAST = 1e15
+_POLLS_LAST = 1e10
 
 RULE = layout(
     ("kind", "i8"),
     *((name, "f8") for name in ("request_bytes", "report_margin", "idle", "period", "polling_bytes", "no_deadline")),
+    ("shortest_deadline", "f8"),
     ("split", "?"),
+    ("polls_last", "?"),
 )
 NEED = layout(("bytes", "f8"), ("order", "f8"), ("since", "f8"), ("configured_bytes", "f8"), ("packet_bytes", "f8"))
 """A UE's claim ahead of proportional fairness. The lowest order goes first, and an infinite one is no claim."""
@@ -45,11 +47,12 @@ def new_rival(name: str, scenario: UplinkScenario, rng: Generator) -> Rival:
     nr, slot_ms, ues = scenario.nr, scenario.uplink.slot_ms, sum(group.count for group in scenario.ues)
     assert nr is not None
     rules, needs, occasions = np.zeros(1, RULE), np.zeros(ues, NEED), [np.zeros(0, OCCASION)]
+    shortest_ms = min(each.flow.deadline_ms or _NO_DEADLINE_MS for each in scenario.flow_sets())
     rules[0] = (
         *(RIVALS.index(name), nr.request_grant_bytes, nr.report_margin, (nr.idle_grant_ms or np.inf) / slot_ms),
         (nr.polling_ms or DEFAULT_POLLING_MS) / slot_ms,
         DEFAULT_POLLING_BYTES if nr.polling_bytes is None else nr.polling_bytes,
-        *(_NO_DEADLINE_MS / slot_ms, nr.split_slots),
+        *(_NO_DEADLINE_MS / slot_ms, shortest_ms / slot_ms, nr.split_slots, bool(nr.polls_last)),
     )
     needs["since"] = np.inf
     for flow, _, first_ue, count in scenario.flow_sets():
@@ -79,7 +82,7 @@ def _stock_claim(rule: Record, ue: Record, need: Record, slot: int) -> float:
 
 @inner
 def _deadline_claim(cell: Cell, rule: Record, ue: Record, need: Record, slot: int) -> float:
-    """Thin flows go by earliest deadline, small ones first, and then polls. Returns the UE's bulk."""
+    """Thin flows go by earliest deadline, small ones first. Returns the UE's bulk."""
     bulk_bytes, deadline, due = 0.0, np.inf, np.inf
     for buffer in cell.buffers[ue.first_buffer : ue.stop_buffer]:
         backlog = buffer.arrived - buffer.sent if rule.kind == GENIE else buffer.known_bytes
@@ -95,28 +98,43 @@ def _deadline_claim(cell: Cell, rule: Record, ue: Record, need: Record, slot: in
     # A grant for a slot after the request's has answered it, even if it was decided before the request was heard.
     if ue.requested and ue.request_slot > ue.last_grant and rule.kind != GENIE:
         need.bytes = max(need.bytes, min(rule.request_bytes, 2 * need.packet_bytes))
-        due = min(due, min(need.since, slot) + min(deadline, rule.no_deadline))
+        due = min(due, min(need.since, slot) + rule.shortest_deadline)  # Its answer is small, and ahead of any poll.
     if need.configured_bytes:
         need.bytes, due = max(need.bytes, need.configured_bytes), min(due, slot + min(deadline, rule.no_deadline))
     need.since = min(need.since, slot) if due < np.inf else np.inf
     need.order = due + need.bytes * 1e-9
     if rule.kind == POLLING and deadline < np.inf and slot - ue.last_grant >= rule.period:
-        need.bytes, need.order = max(need.bytes, rule.polling_bytes), min(need.order, _POLLS_LAST + ue.last_grant)
+        # Behind data with the same deadline, and the longest unpolled first.
+        poll_order = (_POLLS_LAST if rule.polls_last else slot + deadline) + 1 / (slot - ue.last_grant + 1)
+        need.bytes, need.order = max(need.bytes, rule.polling_bytes), min(need.order, poll_order)
     return bulk_bytes
 
 
 @inner
+def _first_claim(cell: Cell, rival: Rival, least_blocks: float) -> int:
+    """The most urgent among the claims of about this size or more. -1 if there is none."""
+    first, order = -1, np.inf
+    for row, need in enumerate(rival.needs):
+        if need.order < order and need.bytes >= least_blocks * cell.ues[row].block_bytes * cell.settings[0].share:
+            first, order = row, need.order
+    return first
+
+
+@inner
 def _serve_claims(cell: Cell, rival: Rival, slot: int, keep_one: bool) -> tuple[int, int]:
-    """Returns the blocks and the grants left. `keep_one` keeps a grant for bulk, unless a deadline is near."""
+    """Returns the blocks and the grants left.
+
+    Unless a deadline is near, `keep_one` keeps the last grant for a large claim or for bulk, which can fill the slot.
+    """
     settings = cell.settings[0]
     free, grants = settings.free_blocks, settings.max_grants
     while grants and free >= settings.min_blocks:
-        row = 0
-        for other in range(len(cell.ues)):
-            row = other if rival.needs[other].order < rival.needs[row].order else row
-        ue, need = cell.ues[row], rival.needs[row]
-        if need.order == np.inf or (keep_one and grants == 1 and need.order > slot + len(cell.shares) + 1):
+        row = _first_claim(cell, rival, 0.0)
+        if row >= 0 and keep_one and grants == 1 and rival.needs[row].order > slot + len(cell.shares) + 1:
+            row = _first_claim(cell, rival, free / 2)
+        if row < 0:
             break
+        ue, need = cell.ues[row], rival.needs[row]
         ue.blocks = blocks_for(settings, ue, need.bytes, min(free, ue.max_blocks))
         room = room_bytes(settings, ue, ue.blocks)
         need.order, need.configured_bytes = np.inf, max(need.configured_bytes - room, 0)
