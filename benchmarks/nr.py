@@ -34,6 +34,7 @@ STOCK_DELAYS_MS = {
 STOCK_BULK_MBPS = {"factory": 33.6, "unsteady": 38.9, "tight": 18.9, "crowd": 22.7, "xr": 41.8, "oai-sample": 16.0}
 CELLS = ("quiet", "factory", "unsteady", "tight", "crowd", "xr")
 CAPACITIES = (("crowd", "control"), ("quiet", "control"), ("tr38838-pose", "pose"), ("tr38838-video", "video"))
+POLLINGS = ("polling", "polls last")
 TRACTOR_FILES = ("urll_2.csv", "embb_04_10.csv")
 
 
@@ -93,7 +94,10 @@ def cells(bench: Bench) -> None:
         *(random_nr_cell(options.seed + n) for n in range(options.random)),
     ]
     for scenario in map(bench.cell, chosen):
-        runs = {policy: bench.run(scenario, policy) for policy in ("stock", "configured-grant", "polling")}
+        runs = {policy: bench.run(scenario, policy) for policy in ("stock", "configured-grant")}
+        # Each order of polls suits some classes, so each class is held to the better.
+        for name, last in zip(POLLINGS, (False, True), strict=True):
+            runs[name] = bench.run(scenario.updated(nr={"polls_last": last}), "polling")
         if not options.quick:
             runs["polling, any cost"] = bench.run(scenario, "polling", at_any_cost=True)
         runs["forecast off"] = bench.run(scenario.updated(uplink={"forecast": False}), options.policy)
@@ -102,7 +106,7 @@ def cells(bench: Bench) -> None:
         rows = list(class_rows(bench, scenario, runs))
         padding = [f"{100 * mean(entry, 'padding_share'):.1f}" for entry in runs.values()]
         grants = [f"{mean(entry, 'grants_per_s'):.0f}" for entry in runs.values()]
-        share = mean(ours, "grants_per_s") / mean(runs["polling"], "grants_per_s")
+        share = mean(ours, "grants_per_s") / min(mean(runs[name], "grants_per_s") for name in POLLINGS)
         bench.verdict(f"{scenario.name}, policy faults", mean(ours, "policy_faults"), 0)
         rows.append(["padding, %", *padding])
         rows.append(["grants a second", *grants, "", bench.verdict(f"{scenario.name}, grants to polling's", share, 1)])
@@ -123,7 +127,7 @@ def class_rows(bench: Bench, scenario: UplinkScenario, runs: dict[str, Entry]) -
         yield [
             *row,
             f"{bench.verdict(f'{what}, delay to {rival}', got['hetric'] / got[rival], limit)} of {rival}'s ({limit})",
-            bench.verdict(f"{what}, delay to polling", got["hetric"] / got["polling"], 1),
+            bench.verdict(f"{what}, delay to polling", got["hetric"] / min(got[name] for name in POLLINGS), 1),
             bench.verdict(f"{what}, % late", 100 * mean(runs["hetric"], "late_share", label), 1),
             f"{100 * (got['forecast off'] - got['hetric']) / (got['stock'] - got['hetric']):.0f}",
         ]

@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)", re.MULTILINE)
+FILE_NAME = re.compile(r"# ([\w-]+\.(?:py|yaml))\n")
+"""A block whose first line names a file is saved under that name."""
 TIMEOUT_S = 600
 
 
@@ -22,7 +24,9 @@ def program(page):
     text, steps = page.read_text(encoding="utf-8"), []
     for block in BLOCK.finditer(text):
         language, body = block.groups()
-        if language == "python":
+        if named := FILE_NAME.match(body):
+            steps.append(f"__import__('pathlib').Path({named[1]!r}).write_text({body!r}, encoding='utf-8')")
+        elif language == "python":
             # Padded, so that a traceback gives the page's own line numbers.
             source = "\n" * text.count("\n", 0, block.start(2)) + body
             steps.append(f"exec(compile({source!r}, {str(page)!r}, 'exec'))")

@@ -13,7 +13,7 @@ MOST_COST = 0.15
 """Polling may cost this share of stock's bulk throughput, or of the blocks where nobody sends bulk."""
 TRIAL_SLOTS = 8000
 _PERIODS_IN_PATTERNS = (0, 0.5, 1, 2, 3, 4, 8)
-_FINALISTS = 3
+_FINALISTS = 6
 _SIZES_BYTES = (0, 150, 512)
 
 
@@ -30,8 +30,8 @@ def run_rival(scenario: UplinkScenario, progress: Callable[[int], None] | None =
 def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> UplinkScenario:
     """The scenario with the three `nr` keys of polling set, by trials on the start of its own traffic.
 
-    Among the settings that cost at most `most_cost`, it takes the one that leaves the fewest UEs unsatisfied, then has
-    the fewest late packets, and then the lowest product of the classes' mean delays.
+    Among the settings that cost at most `most_cost`, it takes the one with the least late, then the most satisfied
+    UEs, and then the lowest product of mean delays. Each class counts alike, so none is given up for a larger one.
     """
     nr, uplink = scenario.nr, scenario.uplink
     assert nr is not None
@@ -55,11 +55,12 @@ def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> Upli
 
     def rank(choice: dict[str, float]) -> tuple[float, ...]:
         result = _play(trial.model_copy(update={"nr": nr.model_copy(update=choice)}), "polling")
-        delays = [figures["mean_delay_ms"] for figures in result.classes.values() if figures["mean_delay_ms"]]
+        classes = result.classes.values()
+        delays = [figures["mean_delay_ms"] for figures in classes if figures["mean_delay_ms"]]
         return (
             max(cost(result, stock) - most_cost, 0),
-            -(result.figures["satisfied_share"] or 0),
-            max(result.figures["late_share"] or 0, MOST_LATE_SHARE),
+            sum(max(figures["late_share"] or 0, MOST_LATE_SHARE) for figures in classes),
+            -sum(figures["satisfied_share"] or 0 for figures in classes),
             sum(map(math.log, delays)),
         )
 
