@@ -63,13 +63,9 @@ class TraceFile:
             raise self.refuse("the file is empty")
         return head
 
-    def has(self, pattern: str) -> bool:
+    def has(self, pattern: str, within_chars: int = _HEAD_BYTES) -> bool:
         """Whether the start of the text has the pattern, in which ^ and $ are the ends of a line."""
-        return bool(self._head_series.str.contains(f"(?m){pattern}").item())
-
-    @cached_property
-    def _head_series(self) -> pl.Series:
-        return pl.Series([self.head])
+        return bool(pl.Series([self.head[:within_chars]]).str.contains(f"(?m){pattern}").item())
 
     def lines(self) -> pl.DataFrame:
         """Each `line`'s number and `text`, without a terminal's colours."""

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import batched, islice
+from operator import itemgetter
+from typing import Any
 lazy from _csv import Reader
 
 lazy import polars as pl
@@ -142,10 +144,9 @@ def read_table(file: TraceFile) -> Table:
         file.notes.append(f"Unnamed columns ignored: {unnamed}.")
     named, headings = _named(file), list(header.headings)
     kept = [h.position for h in headings if h.role or h.name.lower() in named]
-    frames = [
-        pl.DataFrame({"line": [line for line, _ in rows], **{str(at): [row[at] for _, row in rows] for at in kept}})
-        for rows in batched(_data_rows(file, header, text, headings), 5000, strict=False)
-    ]
+    pick, schema = itemgetter(-1, *kept), {"line": pl.Int64} | dict.fromkeys(map(str, kept), pl.String)
+    rows = map(pick, _data_rows(file, header, text, headings))
+    frames = [pl.DataFrame(batch, schema, orient="row") for batch in batched(rows, 20_000, strict=False)]
     if not frames:
         raise file.refuse("there are no rows below the header")
     frame = pl.concat(frames, rechunk=True).with_columns(pl.exclude("line").str.strip_chars())
@@ -169,10 +170,8 @@ def _records(file: TraceFile, header: Header, text: Iterable[str]) -> Iterator[t
         raise file.refuse(problem, line) from None
 
 
-def _data_rows(
-    file: TraceFile, header: Header, text: Iterable[str], headings: list[Heading]
-) -> Iterator[tuple[int, list[str]]]:
-    """Rows at least as wide as the header. A row of units goes into `headings`."""
+def _data_rows(file: TraceFile, header: Header, text: Iterable[str], headings: list[Heading]) -> Iterator[list[Any]]:
+    """Rows at least as wide as the header, each ending in its line's number. A row of units goes into `headings`."""
     width, names = len(headings), [h.name for h in headings]
     ends_in_prose, first = headings[-1].key.endswith("info"), True
     cut_line = 0 if file.content.endswith((b"\n", b"\r")) else file.content.count(b"\n") + 1
@@ -206,4 +205,4 @@ def _data_rows(
                 raise file.refuse(f"{problem} separator, such as a decimal comma (in tshark, -E quote=d)", line)
             row += [""] * (width - len(row))
         first = False
-        yield line, row
+        yield [*row, line]

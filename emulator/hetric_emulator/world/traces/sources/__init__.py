@@ -24,6 +24,7 @@ READERS: dict[SourceName, Callable[[TraceFile], Recording]] = {
     "sinr-list": lists.read_sinr_list,
     "table": tables.read_plain,
 }
+_TOP_CHARS = 2**16
 _SIGNATURES: dict[SourceName, str] = {
     "iperf3": iperf3.SIGNATURE,
     "mgen": mgen.SIGNATURE,
@@ -53,15 +54,22 @@ def read_recording(file: TraceFile) -> tuple[SourceName, Recording]:
 def _recognise(file: TraceFile) -> SourceName:
     if pcap.has_magic_number(file.content):
         return "pcap"
-    for name, signature in _SIGNATURES.items():
-        if file.has(signature):
-            return name
-    if file.has(r'\A[\s\[]*\{\s*"'):
+    if name := _signed(file, _TOP_CHARS):
+        return name
+    if file.has(r'\A[\s\[]*\{\s*"', _TOP_CHARS):
         raise file.refuse("this JSON is not iperf3's report or srsRAN's metrics; for tshark's, give the capture itself")
     header = find_header(file)
     known = [h.role for h in header.headings if h.role] if header else []
+    has_values = {"length", "snr", "cqi"}.intersection(known)
+    # A log may print a great deal before its first statistics.
+    if not (header and header.line == 1 and has_values) and (name := _signed(file, len(file.head))):
+        return name
     named = any(value for option, value in file.options if option.endswith("_column"))
     # One known word above bare numbers, such as "Date", is a title.
-    if not named and len(known) < 2 and not {"length", "snr", "cqi"}.intersection(known):
+    if not named and len(known) < 2 and not has_values:
         return lists.recognise(file) or "table"
     return next((name for name, fits in _HEADERS.items() if header and fits(header.keys)), "table")
+
+
+def _signed(file: TraceFile, within_chars: int) -> SourceName | None:
+    return next((name for name, signature in _SIGNATURES.items() if file.has(signature, within_chars)), None)

@@ -18,12 +18,12 @@ def read(file: TraceFile) -> Recording:
     lines = lines.with_columns(time_ms=(frames.cum_sum() * _FRAME_MS).fill_null(frame.forward_fill() * 0))
     if file.has(r"ulsch_rounds .* SNR ") and not file.options.cqi_column:
         # A negative SNR is printed with a sign on each side of the point.
-        pattern = r"UE (?<rnti>[0-9a-f]{4}): ulsch_rounds .* SNR (?<whole>-?\d+)\.(?<sign>-?)(?<tenths>\d+)"
+        pattern = r"UE (?:RNTI )?(?<rnti>[0-9a-f]{4}): ulsch_rounds .* SNR (?<whole>-?\d+)\.(?<sign>-?)(?<tenths>\d+)"
         size = pl.concat_str(pl.col("whole").str.strip_chars("-"), pl.lit("."), "tenths")
         negative = pl.col("whole").str.starts_with("-") | (pl.col("sign") == "-")
         values = {"pusch_snr": pl.when(negative).then("-" + size).otherwise(size)}
     else:
-        pattern, values = r"UE (?<rnti>[0-9a-f]{4}): CQI (?<cqi>\d+)", {"nr_cqi": pl.col("cqi")}
+        pattern, values = r"UE (?:RNTI )?(?<rnti>[0-9a-f]{4}): CQI (?<cqi>\d+)", {"nr_cqi": pl.col("cqi")}
     found = file.matches(pattern, "SNR or CQI in OAI's statistics, which give the SNR from release 2.1 on", lines)
     if found["time_ms"].count():
         values["time_ms"] = pl.col("time_ms")

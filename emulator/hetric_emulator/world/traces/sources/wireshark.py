@@ -18,7 +18,7 @@ _SUMMARY = (
 
 
 def read(file: TraceFile) -> Recording:
-    if not file.has(SIGNATURE):
+    if not file.has(SIGNATURE, 2**16):
         return from_table(read_table(file), "s")
     columns = {name: pl.col(name) for name in ("time", "src", "dst", "protocol", "length")}
     return from_table(Table.of(file, file.matches(_SUMMARY, "packet lines of tshark's"), **columns), "s")
