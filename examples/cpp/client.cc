@@ -17,6 +17,7 @@ namespace {
 
 // The controller's default feedback window: it has no use for anything older.
 constexpr size_t kRememberedSlots = 32;
+constexpr int kRememberedReceptions = 4096;
 
 std::string ReadFile(const std::string& path) {
   if (path.empty()) return "";
@@ -139,6 +140,7 @@ UplinkClient::~UplinkClient() {
 v1::Grants UplinkClient::Schedule(v1::ScheduleRequest request) {
   Lock lock(mutex_);
   ++counts_.slots;
+  if (request.has_received()) KeepReceptions(request.received());
   if (auto grants = Ask(request, lock)) {
     ++counts_.applied;
     return std::move(*grants);
@@ -149,7 +151,23 @@ v1::Grants UplinkClient::Schedule(v1::ScheduleRequest request) {
   ++unreported_fallbacks_;
   fallback_grants_[request.slot()] = grants;
   if (fallback_grants_.size() > kRememberedSlots) fallback_grants_.erase(fallback_grants_.begin());
+  lock.unlock();
+  // A caller that gives receptions sends no feedback, in which these grants would otherwise be reported.
+  if (gives_receptions_) {
+    v1::UplinkFeedback feedback;
+    feedback.set_slot(request.slot());
+    Report(std::move(feedback));
+  }
   return grants;
+}
+
+void UplinkClient::KeepReceptions(const v1::Receptions& received) {
+  gives_receptions_ = true;
+  if (receptions_.ue_id_size() > kRememberedReceptions) {
+    counts_.lost_receptions += receptions_.ue_id_size();
+    receptions_.Clear();
+  }
+  receptions_.MergeFrom(received);
 }
 
 std::optional<v1::Grants> UplinkClient::Ask(const v1::ScheduleRequest& request, Lock& lock) {
@@ -168,6 +186,7 @@ std::optional<v1::Grants> UplinkClient::Ask(const v1::ScheduleRequest& request, 
 
   v1::ScheduleRequest& outgoing = *outbox_.emplace().mutable_request() = request;
   outgoing.set_fallback_slots(std::exchange(unreported_fallbacks_, 0));
+  if (gives_receptions_) *outgoing.mutable_received() = std::exchange(receptions_, {});
   for (; !feedback_.empty(); feedback_.pop_front()) *outgoing.add_feedback() = std::move(feedback_.front());
   in_flight_ = true;
   abandoned_ = false;

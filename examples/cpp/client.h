@@ -48,6 +48,7 @@ struct Counts {
   uint64_t slots = 0, applied = 0, late = 0, unavailable = 0, refused = 0;
   uint64_t discarded = 0;  // replies that came after their deadline
   uint64_t reconnects = 0;
+  uint64_t lost_receptions = 0;  // dropped in a long outage
 
   std::string Json() const;
 };
@@ -83,6 +84,7 @@ class UplinkClient {
   struct Connection;
 
   std::optional<v1::Grants> Ask(const v1::ScheduleRequest& request, Lock& lock);
+  void KeepReceptions(const v1::Receptions& received);
   void Run();
   bool Acquire(Connection& connection);
   void Stream(Connection& connection);
@@ -105,6 +107,8 @@ class UplinkClient {
   std::optional<v1::ScheduleStreamRequest> outbox_;
   std::optional<v1::ScheduleStreamResponse> inbox_;
   std::deque<v1::UplinkFeedback> feedback_;
+  v1::Receptions receptions_;  // not sent yet
+  bool gives_receptions_ = false;
   std::map<uint64_t, v1::Grants> fallback_grants_;  // by slot
   uint64_t unreported_fallbacks_ = 0;
   Counts counts_;
