@@ -155,7 +155,10 @@ def _search(flow: Record, sources: Table, rings: Table) -> None:
         frames[at] = rings[ring, (count - len(frames) + at) % FRAMES]
     if len(frames) >= MIN_FRAMES and (as_one or not sources[place].period):
         share = fit(frames, known * as_one, found)
-    if as_one and share > ONE_RHYTHM_SHARE and (abs(found[0].period / known - 1) > 0.05 or (place and sources[1].period)):
+    is_new = share > 0 and (
+        not known or abs(found[0].period / known - 1) > 0.05 or sources[0].period * sources[1].period
+    )
+    if as_one and is_new and share > ONE_RHYTHM_SHARE:
         place, sources[1].period, sources[1].flat = 0, 0.0, 0.0
     elif as_one or not share:
         flow.searches += 1

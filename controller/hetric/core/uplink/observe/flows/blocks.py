@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, in_place, inlined, inner
+from hetric.core.jit import Record, fixed_types, fixed_types_and_columns, in_place, inlined
 from hetric.core.radio.timeline import turn_of
 from hetric.core.uplink.flow_records import HEARD, LOST, NO_GRANT, RING, SENT, Flows
 from hetric.core.uplink.observe.outcomes import MAX_RATE_SCALE, MIN_RATE_SCALE, RATE_MEMORY
@@ -25,6 +25,28 @@ class Attached(NamedTuple):
     members: Table
     history: Table
     meters: Table
+
+
+class Heard(NamedTuple):
+    """The columns of Receptions."""
+
+    slot: NDArray[np.uint64]
+    ue_id: NDArray[np.uint64]
+    size_bytes: NDArray[np.uint32]
+    data_bytes: NDArray[np.uint32]
+    reported_bytes: NDArray[np.int64]
+    group: NDArray[np.uint32]
+
+
+class Applied(NamedTuple):
+    ue_id: NDArray[np.uint64]
+    blocks: NDArray[np.uint32]
+    room_bytes: NDArray[np.uint32]
+
+
+class Delivered(NamedTuple):
+    ue_id: NDArray[np.uint64]
+    delivered_bytes: NDArray[np.uint32]
 
 
 @inlined
@@ -74,6 +96,7 @@ def _hear(clock: Record, load: Record, sender: Record, block: Record, data: floa
     _charge(load, block, padding)
 
 
+@fixed_types
 @in_place
 def note_grants(flows: Flows, members: Table, ues: Table) -> None:
     """Enter the grants. Until a block is heard of, half of its room beyond the known bytes counts as padding."""
@@ -93,7 +116,7 @@ def note_grants(flows: Flows, members: Table, ues: Table) -> None:
                 ue.delivered_bytes = 0.0
 
 
-@inner
+@inlined
 def _enter(flows: Flows, attached: Attached, row: int, slot: int, size: float, data: float) -> bool:
     """Enter a decoded block. False if the ledger has it already, or has moved on."""
     clock, member, turn = flows.clock[0], attached.members[row], turn_of(flows.phases, slot)
@@ -125,9 +148,10 @@ def _enter(flows: Flows, attached: Attached, row: int, slot: int, size: float, d
     return True
 
 
+@fixed_types_and_columns
 @in_place
-def receive(flows: Flows, attached: Attached, received: tuple[NDArray[np.generic], ...]) -> int:
-    """Enter the columns of Receptions. UEs that have left are passed over. Returns how many blocks were impossible."""
+def receive(flows: Flows, attached: Attached, received: Heard) -> int:
+    """Enter decoded blocks. UEs that have left are passed over. Returns how many blocks were impossible."""
     slots, ue_id, size_bytes, data_bytes, reported_bytes, groups = received
     clock, ignored, stop = flows.clock[0], 0, 0
     clock.by_blocks = True
@@ -152,9 +176,10 @@ def receive(flows: Flows, attached: Attached, received: tuple[NDArray[np.generic
     return ignored
 
 
+@fixed_types_and_columns
 @in_place
-def correct(flows: Flows, attached: Attached, fed_slot: np.uint64, applied: tuple[NDArray[np.generic], ...]) -> None:
-    """Put what the base station really granted in a slot, as ids, blocks and bytes, in place of our grants."""
+def correct(flows: Flows, attached: Attached, fed_slot: np.uint64, applied: Applied) -> None:
+    """Put what the base station really granted in a slot in place of our grants."""
     ue_id, blocks, room = applied
     ues = attached.history[flows.clock[0].history_row]
     slot = _slot_of(flows.clock[0], fed_slot)
@@ -175,9 +200,10 @@ def correct(flows: Flows, attached: Attached, fed_slot: np.uint64, applied: tupl
             _send(flows.senders[row], block, count, room[at] if len(room) else count * ues[row].block_bytes)
 
 
+@fixed_types_and_columns
 @in_place
-def deliver(flows: Flows, attached: Attached, fed_slot: np.uint64, fed: tuple[NDArray[np.generic], ...]) -> None:
-    """Enter a slot's feedback, as ids and bytes. It cannot tell an empty buffer from a failed block."""
+def deliver(flows: Flows, attached: Attached, fed_slot: np.uint64, fed: Delivered) -> None:
+    """Enter a slot's feedback. It cannot tell an empty buffer from a failed block."""
     ue_id, delivered_bytes = fed
     clock = flows.clock[0]
     slot = _slot_of(clock, fed_slot)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from hetric.core.jit import Record, in_place, inner, kernel
+from hetric.core.jit import Record, fixed_types, in_place, inner, kernel
 from hetric.core.radio.timeline import next_uplink, turn_of
 from hetric.core.uplink.flow_records import AHEAD, FRAMES, RHYTHMS, RING, UNKNOWN, Flows
 from hetric.core.uplink.observe.flows.arrivals import ALL, pass_until
 from hetric.core.uplink.observe.flows.buffers import held, miss
+from hetric.core.uplink.ranking import sort_by
 from hetric.core.uplink.records import Table, layout
 
 BURST = 0.12
@@ -44,6 +45,7 @@ def _resume(flows: Flows) -> None:
             pass_until(flows.sources[row, group], flow.known_at, False)
 
 
+@fixed_types
 @in_place
 def tick(flows: Flows, slot: np.uint64, step: int, history_row: int) -> None:
     """Move the clock on by `step` radio slots, to the caller's `slot`."""
@@ -128,7 +130,9 @@ def _admit(flows: Flows, ues: Table, first: int, stop: int) -> None:
     strain = min(max(10 * (max(wanted_blocks, wanted_grants) - MAX_LOAD), 0.0), 1.0)
     blocks = polls = 0.0
     grants = min(max(wanted_grants - MAX_LOAD, 0.0) / 4, MAX_SHED_GRANTS)  # Shed flows need some too.
-    for at in np.argsort(order, kind="mergesort"):
+    ranks = np.arange(len(order))
+    sort_by(order, ranks)
+    for at in ranks:
         flow, need = flows.buffers[first + at // width, at % width], needs[at]
         load, requests = max(blocks + need.blocks, grants + need.grants), requests - need.requests * need.polled
         # Polls may not crowd out the requests of flows further down, but some must go on, or no rhythm is found.

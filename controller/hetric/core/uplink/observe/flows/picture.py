@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, in_place, inlined, inner
+from hetric.core.jit import Record, fixed_types_and_columns, in_place, inlined, inner
 from hetric.core.radio.qos import BUDGET_MS
 from hetric.core.radio.timeline import turn_of
 from hetric.core.uplink.flow_records import FRAMES, LOST, RHYTHMS, RING, SENT, SPARES, UNKNOWN, Flows
@@ -35,6 +35,12 @@ class Stated(NamedTuple):
     deadline_ms: NDArray[np.float32]
     guaranteed_kbps: NDArray[np.float32]
     five_qi: NDArray[np.uint32]
+    ages: NDArray[np.uint32]
+    """This and the next are by UE alone."""
+    requests: NDArray[np.bool_]
+    ue_id: NDArray[np.uint64]
+    """This and the next are by buffer alone."""
+    groups: NDArray[np.uint32]
 
 
 @inlined
@@ -49,12 +55,11 @@ def _take_stated(settings: Record, sender: Record, flow: Record, stated: Stated,
     flow.column = stated.backlog_bytes[at]
 
 
+@fixed_types_and_columns
 @in_place
-def take_buffers(
-    flows: Flows, attached: Attached, ue_id: NDArray[np.uint64], groups: NDArray[np.uint32], stated: Stated
-) -> None:
+def take_buffers(flows: Flows, attached: Attached, stated: Stated) -> None:
     """Take the columns of Buffers. A group that a UE no longer lists is empty."""
-    settings, now = flows.settings[0], flows.clock[0].now
+    settings, now, ue_id, groups = flows.settings[0], flows.clock[0].now, stated.ue_id, stated.groups
     for at in range(len(ue_id)):
         row = row_of(attached.sorted_ids, attached.rows_by_id, ue_id[at])
         sender, flow = flows.senders[row], flows.buffers[row, groups[at]]
@@ -105,7 +110,7 @@ def _take_column(flows: Flows, row: int, at: int) -> None:
             digest(settings, clock, buffer, seen, float(sender.request_by))
 
 
-@inner
+@inlined
 def _digest_block(flows: Flows, attached: Attached, row: int, place: int, hears: bool) -> None:
     settings, clock, sender, block = flows.settings[0], flows.clock[0], flows.senders[row], flows.blocks[row, place]
     cell, room, fresh = attached.members[row].cell, block.room, False
@@ -140,7 +145,7 @@ def _digest_block(flows: Flows, attached: Attached, row: int, place: int, hears:
         sender.request_by = 0
 
 
-@inner
+@inlined
 def _digest_ready(flows: Flows, attached: Attached, row: int, hears: bool) -> None:
     """Digest blocks up to the first that may still be on its way."""
     settings, clock, sender = flows.settings[0], flows.clock[0], flows.senders[row]
@@ -183,7 +188,7 @@ def _requested_bytes(flows: Flows, row: int, sparing: bool) -> None:
         flow.left, flow.oldest_at = size, sender.request_by - flows.settings[0].request_slots / 2
 
 
-@inner
+@inlined
 def _look_past_grants(flows: Flows, row: int, sparing: bool) -> None:
     """Set what each buffer will still hold after the blocks that wait to be digested, and what room those spare."""
     sender = flows.senders[row]
@@ -245,13 +250,12 @@ def _wait_quietly(settings: Record, clock: Record, sender: Record, buffer: Buffe
         pass_until(buffer.sources, until, True)
 
 
+@fixed_types_and_columns
 @in_place
-def observe_flows(
-    flows: Flows, attached: Attached, stated: Stated, ages: NDArray[np.uint32], requests: NDArray[np.bool_]
-) -> bool:
+def observe_flows(flows: Flows, attached: Attached, stated: Stated) -> bool:
     """Finish the slot's UE records from the ledger and UeReports. Returns whether to look for a rhythm."""
     settings, clock = flows.settings[0], flows.clock[0]
-    ues = attached.history[clock.history_row]
+    ues, ages, requests = attached.history[clock.history_row], stated.ages, stated.requests
     hears = clock.by_blocks or (clock.heard_at > 0 and (clock.now - clock.heard_at) * settings.slot_ms < OUTCOMES_MS)
     for row in range(len(ues)):
         ue, member, sender = ues[row], attached.members[row], flows.senders[row]

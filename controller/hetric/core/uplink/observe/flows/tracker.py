@@ -11,6 +11,7 @@ from hetric.core import limits
 from hetric.core.errors import InvalidArgument, LimitExceeded
 from hetric.core.jit import kernel
 from hetric.core.radio.timeline import Timeline
+from hetric.core.uplink.columns import BOOL, EMPTY, U32, U64
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.flow_records import Flows, new_flows, ue_bytes
 from hetric.core.uplink.meters import Meters
@@ -62,8 +63,14 @@ def _width(
     return width
 
 
-def _stated(part: UeReports | Buffers) -> Stated:
-    return Stated(part.backlog_bytes, part.deadline_ms, part.guaranteed_kbps, part.five_qi)
+def _by_ue(ues: UeReports) -> Stated:
+    demands = (ues.backlog_bytes, ues.deadline_ms, ues.guaranteed_kbps, ues.five_qi)
+    return Stated(*demands, ues.backlog_age_slots, ues.scheduling_request, EMPTY[U64], EMPTY[U32])
+
+
+def _by_buffer(buffers: Buffers) -> Stated:
+    demands = (buffers.backlog_bytes, buffers.deadline_ms, buffers.guaranteed_kbps, buffers.five_qi)
+    return Stated(*demands, EMPTY[U32], EMPTY[BOOL], buffers.ue_id, buffers.group)
 
 
 class Tracker:
@@ -150,14 +157,14 @@ class Tracker:
         self._slot, self._now = report.slot, self._now + step
         load.tick(flows, np.uint64(report.slot), step, history.clock % history.size)
         if (buffers := report.buffers) is not None and len(buffers.ue_id):
-            take_buffers(flows, attached, buffers.ue_id, buffers.group, _stated(buffers))
+            take_buffers(flows, attached, _by_buffer(buffers))
         if (heard := report.received) is not None and len(heard.ue_id):
             self.by_blocks = self._informed = True
             columns = (heard.slot, heard.ue_id, heard.size_bytes, heard.data_bytes, heard.reported_bytes, heard.group)
-            ignored = blocks.receive(flows, attached, columns)
+            ignored = blocks.receive(flows, attached, blocks.Heard(*columns))
         if report.feedback:
             self.take(flows, report.feedback)
-        self._search_due = observe_flows(flows, attached, _stated(ues), ues.backlog_age_slots, ues.scheduling_request)
+        self._search_due = observe_flows(flows, attached, _by_ue(ues))
         return ignored
 
     def take(self, flows: Flows, entries: Sequence[UplinkFeedback]) -> None:
@@ -165,11 +172,14 @@ class Tracker:
             slot, applied = np.uint64(feedback.slot), feedback.applied
             if applied is not None:
                 blocks.correct(
-                    flows, self._attached, slot, (applied.ue_id, applied.resource_blocks, applied.expected_bytes)
+                    flows,
+                    self._attached,
+                    slot,
+                    blocks.Applied(applied.ue_id, applied.resource_blocks, applied.expected_bytes),
                 )
             if not self.by_blocks and (applied is None or len(feedback.ue_id)):
                 self._informed = True
-                blocks.deliver(flows, self._attached, slot, (feedback.ue_id, feedback.delivered_bytes))
+                blocks.deliver(flows, self._attached, slot, blocks.Delivered(feedback.ue_id, feedback.delivered_bytes))
 
     def settle(self, flows: Flows, slot: Slot, learns: bool) -> bool:
         """What can wait until the slot's reply is sent. Returns whether the slot had outcomes to learn from."""

@@ -1,14 +1,23 @@
 """`lookahead` in a cell with flows: what each UE bids for a grant, and the prices that hold pre-grants back."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, inner, kernel
-from hetric.core.uplink.allocate.fill import BID, fill
+from hetric.core.jit import Record, fixed_types, in_place, inlined, inner
+from hetric.core.uplink.allocate.fill import Auction, fill, new_auction
 from hetric.core.uplink.flow_records import RHYTHMS, Flows
-from hetric.core.uplink.policies.lookahead.plan import SCRATCH, Scratch, Terms, blocks_for, plan
+from hetric.core.uplink.policies.lookahead.plan import (
+    SCRATCH,
+    Scratch,
+    Terms,
+    blocks_for,
+    may_pay,
+    next_sure_frame,
+    plan,
+)
 from hetric.core.uplink.records import Table, layout
 
 PRICES = layout(
@@ -21,7 +30,7 @@ PRICES = layout(
 """One cell. Prices are in slots of one frame's delay."""
 
 MIN_GRANT_MS = 0.06
-BAND_MS, IDLE_BAND_MS = 1.5, 0.4
+BAND_MS, IDLE_BAND_MS = 2.4, 0.4
 """The least delay that a slot's whole band of padding must save, in a full cell and in an idle one."""
 MAX_GRANT_MS, MAX_MARKUP = 5.0, math.log(60)
 PRICE_MS, MARKUP_MS = 200.0, 150.0
@@ -35,8 +44,22 @@ PATIENCE_MS = 100.0
 URGENCY = 30.0
 SMALL_SHARE = 0.1
 """A shed flow that holds less than this share of a slot bids for it, more as it waits. Others queue with bulk."""
+HEADER_BYTES, HEADER_SHARE = 2, 0.003
+"""Room for the headers that buffer reports leave out."""
 OWED_MS = 10.0
 """A guaranteed rate is served in pieces of so long."""
+
+
+class Bidder(NamedTuple):
+    prices: Table
+    throughput: NDArray[np.float64]
+    """Each UE's bulk bytes in an uplink slot, fading."""
+    auction: Auction
+    scratch: Scratch
+
+
+def new_bidder(prices: Table, throughput: NDArray[np.float64]) -> Bidder:
+    return Bidder(prices, throughput, new_auction(len(throughput)), np.zeros(SCRATCH))
 
 
 @inner
@@ -49,44 +72,55 @@ def _known_worth(settings: Record, clock: Record, flow: Record) -> float:
     return float(max(clock.ahead[1], 2.0) * urgency * math.exp(-flow.disfavour))
 
 
-@inner
+@inlined
+def _claim(settings: Record, clock: Record, flow: Record, terms: Terms) -> tuple[float, float, float]:
+    """A flow's reported bytes that bid, the worth of their bid, and its bytes that queue as bulk."""
+    if not (flow.bulk or flow.shed):
+        return flow.left, _known_worth(settings, clock, flow) + terms.grant_price, 0.0
+    if flow.shed and flow.left < SMALL_SHARE * settings.blocks * terms.block_bytes:
+        waited = 2 * (clock.now - flow.oldest_at) * settings.slot_ms / PATIENCE_MS
+        return flow.left, clock.ahead[1] * (0.2 + waited**2) + terms.grant_price, 0.0
+    owed = min(flow.owed - (flow.backlog - flow.left), flow.left)
+    if flow.guaranteed and owed >= min(flow.guaranteed * OWED_MS / settings.slot_ms, flow.left):
+        return owed, owed / flow.guaranteed + terms.grant_price, flow.left - owed
+    return 0.0, 0.0, flow.left
+
+
+@inlined
+def _hope(flows: Flows, row: int, terms: Terms, least: float, scratch: Scratch) -> tuple[float, float]:
+    """The worth of a grant for a UE's unreported frames, and their bytes. Sources worth under `least` are left out."""
+    worth = planned = 0.0
+    for group in range(flows.senders[row].width):
+        flow, sources = flows.buffers[row, group], flows.sources[row, group]
+        next_grant = min(next_sure_frame(sources[0]), next_sure_frame(sources[1]))
+        for place in range(0 if flow.bulk or flow.shed else RHYTHMS + 1):
+            source = sources[place]
+            if (source.period or source.flat) and may_pay(flows.clock[0], terms, flow, source, next_grant):
+                gain, room = plan(flows.clock[0], terms, flow, source, scratch)
+                gain *= math.exp(-flow.disfavour) if flow.disfavour else 1.0
+                if gain > 0 and gain + worth > least:
+                    worth, planned = worth + gain, planned + room
+    return worth, planned
+
+
+@inlined
 def _bid(flows: Flows, row: int, ue: Record, terms: Terms, bid: Record, scratch: Scratch) -> None:
     settings, clock, sender = flows.settings[0], flows.clock[0], flows.senders[row]
-    worth = known = bulk = planned = 0.0
-    for flow in flows.buffers[row, : sender.width]:
-        if flow.bulk or flow.shed:
-            owed = min(flow.owed - (flow.backlog - flow.left), flow.left)
-            if flow.guaranteed and owed >= min(flow.guaranteed * OWED_MS / settings.slot_ms, flow.left) > 0:
-                known, worth = known + owed, worth + owed / flow.guaranteed
-            if flow.shed and 0 < flow.left < SMALL_SHARE * settings.blocks * ue.block_bytes:
-                waited_ms = (clock.now - flow.oldest_at) * settings.slot_ms
-                known, worth = (
-                    known + flow.left,
-                    worth + terms.grant_price + clock.ahead[1] * (0.2 + (2 * waited_ms / PATIENCE_MS) ** 2),
-                )
-            else:
-                bulk += flow.left
-        elif flow.left > 0:
-            known, worth = known + flow.left, worth + _known_worth(settings, clock, flow) + terms.grant_price
+    worth = known = bulk = 0.0
+    for group in range(sender.width):
+        if flows.buffers[row, group].left > 0:
+            claim = _claim(settings, clock, flows.buffers[row, group], terms)
+            known, worth, bulk = known + claim[0], worth + claim[1], bulk + claim[2]
     if not known and (sender.unanswered or sender.silent):
-        known, worth = 1.0, 2 * clock.ahead[1]
-    hoped = 0.0
+        known, worth = 1.0, 2 * clock.ahead[1] + terms.grant_price
     if sender.may_hope and not sender.request_by and known < terms.reach_bytes:
-        for group in range(sender.width):
-            flow = flows.buffers[row, group]
-            for place in range(0 if flow.bulk or flow.shed else RHYTHMS + 1):
-                source = flows.sources[row, group, place]
-                if source.period or source.flat:
-                    gain, room = plan(clock, terms, flow, source, scratch)
-                    gain *= math.exp(-flow.disfavour) if flow.disfavour else 1.0
-                    if gain > 0 and (known or gain + hoped > terms.grant_price / 4):
-                        hoped, planned = hoped + gain, planned + room
-    if not known and hoped <= terms.grant_price:
-        hoped = planned = 0.0
-    bid.worth = (worth + hoped) * ue.weight
-    bid.blocks = blocks_for(terms, (known + planned) * 1.003 + 2 * (known > 0))
-    bid.bulk_blocks = blocks_for(terms, min(known + planned + bulk, 2.0**32)) if bulk else 0
-    ue.unseen_bytes = planned
+        hoped, planned = _hope(flows, row, terms, 0.0 if known else terms.grant_price / 4, scratch)
+        if known or hoped > terms.grant_price:
+            worth, ue.unseen_bytes = worth + hoped, planned
+    if worth or bulk:
+        room = (known + ue.unseen_bytes) * (1 + HEADER_SHARE) + HEADER_BYTES * (known > 0)
+        bid.worth, bid.blocks = worth * ue.weight, blocks_for(terms, room)
+        bid.bulk_blocks = blocks_for(terms, min(room + bulk, 2.0**32)) if bulk else 0
 
 
 @inner
@@ -104,12 +138,11 @@ def _reprice(settings: Record, load: Record, prices: Record, refused: float, bul
         prices.markup = min(max(prices.markup + excess * min(settings.turn_ms / MARKUP_MS, 1.0) / 2, 0.0), MAX_MARKUP)
 
 
-@kernel
-def decide_flows(
-    flows: Flows, radios: Table, cells: Table, ues: Table, prices: Table, throughput: NDArray[np.float64]
-) -> None:
+@fixed_types
+@in_place
+def decide_flows(flows: Flows, radios: Table, cells: Table, ues: Table, bidder: Bidder) -> None:
     settings, clock = flows.settings[0], flows.clock[0]
-    bids, scratch = np.zeros(len(ues), BID), np.empty(SCRATCH)
+    prices, throughput, auction, scratch = bidder
     share = flows.phases[clock.now % len(flows.phases)].share
     reach = max(np.rint(clock.lag * settings.slot_ms / settings.turn_ms), 1.0) * settings.mean_share / share
     request_wait = clock.lag + (settings.request_slots + settings.longest_gap) / 2
@@ -122,7 +155,8 @@ def decide_flows(
         block_price = band_ms / settings.slot_ms / settings.blocks * math.exp(scarcity) * share
         grant_price = MIN_GRANT_MS / settings.slot_ms + price.grant
         for row in range(cell.first, cell.stop):
-            ue, bid = ues[row], bids[row]
+            ue, bid = ues[row], auction.bids[row]
+            bid.worth = bid.fairness = bid.bulk_blocks = 0
             if ue.eligible:
                 filled = ue.backlog_bytes > settings.blocks * ue.block_bytes  # Its own bulk would use any spare room.
                 terms = Terms(
@@ -136,11 +170,10 @@ def decide_flows(
                     longest_wait,
                 )
                 _bid(flows, row, ue, terms, bid, scratch)
-                bid.fairness = ue.weight * ue.block_bytes / (throughput[row] + 1e-3)
-        own, first, stop = ues[cell.first : cell.stop], cell.first, cell.stop
-        bulk_worth = 2 * max(clock.ahead[1], 2.0) * (1 + price.bulk_waited)
-        refused, bulk_blocks, blocks = fill(radios[0], cell, own, bids[first:stop], bulk_worth)
-        _reprice(settings, load, price, refused, bulk_blocks, blocks + cell.taken_blocks)
-        for row in range(first, stop):
-            served = ues[row].blocks * ues[row].block_bytes * (bids[row].bulk_blocks > 0)
+                bid.fairness = ue.weight * ue.block_bytes / (throughput[row] + 1e-3) if bid.bulk_blocks else 0.0
+        bulk_worth = 2 * max(clock.ahead[1], 2.0) * (1 + price.bulk_waited) + grant_price
+        refused, bulk_blocks, left = fill(radios[0], cell, ues, auction, bulk_worth)
+        _reprice(settings, load, price, refused, bulk_blocks, settings.blocks - left)
+        for row in range(cell.first, cell.stop):
+            served = ues[row].blocks * ues[row].block_bytes * (auction.bids[row].bulk_blocks > 0)
             throughput[row] += (served - throughput[row]) * min(settings.turn_ms / FAIR_MS, 1.0)

@@ -60,6 +60,33 @@ def _late_cost(terms: Terms, flow: Record) -> float:
     return cost
 
 
+@inlined
+def next_sure_frame(rhythm: Record) -> float:
+    """The time by which the rhythm will have called for a grant, if it is running."""
+    by: float = rhythm.next + 2 * rhythm.spread if rhythm.period and rhythm.first > 0.5 else np.inf
+    return by
+
+
+@inlined
+def may_pay(clock: Record, terms: Terms, flow: Record, source: Record, next_grant: float) -> bool:
+    """False if no frame is due, and a poll would save less than its price before `next_grant`. Most slots end here."""
+    since = flow.spare_at[flow.spares - 1] if flow.spares else flow.seen_at
+    if source.period and clock.now > source.next - 3.5 * source.spread:
+        covered = flow.spares and flow.spare_bytes[flow.spares - 1] >= source.next_bytes * (1 + 4 * source.size_spread)
+        passed = (
+            since > source.next + 3.5 * source.spread and clock.now < source.next + source.period - 3.5 * source.spread
+        )
+        if not (covered and passed):
+            return True
+        next_grant = source.next + source.period + 2 * source.spread
+    next_grant = min(max(next_grant - clock.now, 0.0) + clock.ahead[1], clock.ahead[AHEAD - 1])
+    waited = clock.now - since
+    saved = (clock.now - flow.seen_at) * min(next_grant, terms.request_wait + terms.block_price)
+    if waited + next_grant > flow.deadline - 3 > 0:
+        saved += _late_cost(terms, flow) * min(waited + next_grant - flow.deadline + 3, waited)
+    return bool(source.flat * saved > terms.grant_price / 2)
+
+
 @inner
 def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, since: float, scratch: Scratch) -> float:
     """What it saves to serve now the frames that came after `since`, over the best plan that does not."""
@@ -150,7 +177,7 @@ def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scr
         > terms.grant_price / 2
     ):
         worth = _worth_of_now(clock, terms, flow, source, since, scratch)
-    elif most <= NEGLIGIBLE:
+    if most <= NEGLIGIBLE and worth < terms.grant_price / 4:
         return 0.0, 0.0
     # That worth is of frames that fit. One that does not waits for its report, and may be late for it.
     if urgent and new > 0:

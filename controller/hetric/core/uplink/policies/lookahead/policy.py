@@ -12,7 +12,7 @@ from hetric.core.uplink.allocate.costs import COST, Bids, new_terms
 from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.observe.roster import RosterChange
 from hetric.core.uplink.policies.interface import UplinkPolicy
-from hetric.core.uplink.policies.lookahead.bidding import PRICES, decide_flows
+from hetric.core.uplink.policies.lookahead.bidding import PRICES, decide_flows, new_bidder
 from hetric.core.uplink.policies.lookahead.bulk import FLOW
 from hetric.core.uplink.policies.lookahead.deciding import SEGMENTS, Model, decide
 from hetric.core.uplink.policies.lookahead.fitting import ERROR, MAX_COEFFICIENT, SIZE, Fit, learn
@@ -41,6 +41,7 @@ class Lookahead(UplinkPolicy):
     def _bundle(self) -> None:
         """Gather the arrays as the kernels take them, whenever one has been replaced."""
         ues = len(self.traits)
+        self._bidder = new_bidder(self.prices, self.throughput)
         self._model = Model(self.traits, self.flows, self.coefficients, self.congestion)
         self._fit = Fit(self.matrices, self.targets, self.sums, self.fresh, self.phase)
         self._bids = Bids(self._terms, np.zeros(ues, COST), np.zeros((ues, SEGMENTS + 1)))
@@ -54,7 +55,7 @@ class Lookahead(UplinkPolicy):
         if self.tracked_flows is None:
             decide(slot, self._model, self._bids, self._power_price)
         else:
-            decide_flows(self.tracked_flows, slot.radio, slot.cells, slot.ues, self.prices, self.throughput)
+            decide_flows(self.tracked_flows, slot.radio, slot.cells, slot.ues, self._bidder)
 
     def learn(self, sample: Sample) -> None:
         learn(sample, self._model, self._fit)
