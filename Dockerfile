@@ -20,7 +20,7 @@ RUN python3 -m venv --without-pip /opt/hetric \
 # The emulator has kernels of its own, which short runs of both loops compile.
 RUN export NUMBA_CACHE_DIR=/opt/hetric/kernels \
     && /opt/hetric/bin/python -c "import hetric; hetric.warm_up()" \
-    && for scenario in light faulty-cell pricing-paper; do \
+    && for scenario in light faulty-cell quiet pricing-paper; do \
         /opt/hetric/bin/hetric-emulator run "$scenario" --slots 200 || exit; \
     done
 COPY docker/launch /opt/hetric/launch
