@@ -32,7 +32,7 @@ static void send_packet(nr_sdap_entity_t* session, int frame, int size) {
       .tag = {frame},
   };
   protocol_ctxt_t context = {.rntiMaybeUEid = session->ue_id};
-  session->tx_entity(session, &context, SRB_FLAG_NO, DATA_BEARER, RLC_MUI_UNDEFINED, RLC_SDU_CONFIRM_NO, size,
+  session->tx_entity(session, &context, SRB_FLAG_NO, DATA_BEARER, 0, SDU_CONFIRM_NO, size,
                      (unsigned char*)&packet, PDCP_TRANSMISSION_MODE_DATA, NULL, NULL, session->qfi,
                      SDAP_HDR_UL_DATA_PDU);
 }
