@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import os
-import resource
 import socket
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from analysis import SLOT_MS
 
 from core import CORE_ADDRESS, GNB_ADDRESS, SINK_ADDRESS, TUNNEL, Core, address_of, imsi_of
 
-STALL_S = 120
+STALL_S, COMPILING_S = 120, 900
 SIMULATED = ["--rfsim", "-E", "--thread-pool", "n", "--log_config.global_log_options", "level,nocolor"]
 
 
@@ -61,7 +60,6 @@ class Cell(ExitStack):
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._ue_count = 0
         os.unshare(os.CLONE_NEWNET)
-        resource.setrlimit(resource.RLIMIT_RTPRIO, (1, 1))  # For probes/real_time.c.
         _ip("link set lo up", f"address add {CORE_ADDRESS} dev lo", f"address add {GNB_ADDRESS} dev lo")
         with (folder / "board").open("w+b") as file:
             file.truncate(ctypes.sizeof(Board))
@@ -84,21 +82,21 @@ class Cell(ExitStack):
         return process
 
     def _oai(self, program: str, preload: list[str], variables: dict[str, object]) -> list[str | Path]:
-        """Without CAP_SYS_NICE, or OAI's real-time threads would freeze a small machine."""
         variables = variables | {
             "RIG_BOARD": "board",
             "LD_LIBRARY_PATH": self._programs.oai,
             "LD_PRELOAD": " ".join(str(self._programs.probes / f"lib{name}.so") for name in preload),
         }
         settings = [f"{name}={value}" for name, value in variables.items()]
-        return ["setpriv", "--bounding-set", "-sys_nice", "env", *settings, self._programs.oai / program, *SIMULATED]
+        return ["env", *settings, self._programs.oai / program, *SIMULATED]
 
     def send_signal(self, name: str, signal: int) -> None:
         """The process is no longer expected to live."""
         self._running.pop(name).send_signal(signal)
 
     def start_hetric(self, *options: str) -> None:
-        self._start("hetric", Path(sys.executable).with_name("hetric"), "serve", "--socket", "hetric.sock", *options)
+        self._start("hetric", sys.executable, "-m", "hetric", "serve", "--socket", "hetric.sock", *options)
+        self.wait(lambda: '"ready"' in (self._folder / "hetric.log").read_text(), "hetric to start", COMPILING_S)
 
     def give_hetric_a_core(self) -> None:
         """A testbed gives hetric a core of its own. Here it shares them with four radios, so it goes ahead of them."""
@@ -119,7 +117,7 @@ class Cell(ExitStack):
         self.wait(lambda: self.board.slot > 0, "the gNB to start")
 
     def start_ue(self, host: int, *, bulk: bool = False) -> None:
-        """Returns once it has a PDU session. It sends what births-HOST.txt lists."""
+        """It sends what births-HOST.txt lists."""
         self._ue_count += 1
         link, subnet = f"ue{self._ue_count}", f"192.168.{100 + self._ue_count}"
         holder = self._start(f"namespace-{host}", "unshare", "--net", "sleep", "infinity").pid
@@ -132,7 +130,6 @@ class Cell(ExitStack):
         subprocess.run([*inside, "sysctl", "-qe", "net.ipv6.conf.default.disable_ipv6=1"], check=True)
 
         variables = {"RIG_BIRTHS": f"births-{host}.txt", "RIG_ADDRESS": address_of(host), "RIG_SINK": SINK_ADDRESS}
-        before = self.core.sessions.count(host)
         self._start(
             f"ue-{host}",
             *inside,
@@ -141,7 +138,9 @@ class Cell(ExitStack):
             *("-r", "106", "--numerology", "1", "-C", "3319680000", "--rfsimulator.serveraddr", f"{subnet}.1"),
             *("--num-dl-actors", "0"),
         )
-        self.wait(lambda: self.core.sessions.count(host) > before, f"UE {host} to attach")
+
+    def wait_for_ues(self) -> None:
+        self.wait(lambda: len(self.core.sessions) >= self._ue_count, "the UEs to attach")
 
     def upload(self, host: int) -> None:
         """Starts an endless TCP upload through the UE's tunnel, with the kernel's own TCP at both ends."""
@@ -175,12 +174,12 @@ class Cell(ExitStack):
         while self.now_s < radio_s:
             self.wait(lambda before=self.board.slot: self.board.slot > before, "the radio's clock to move")
 
-    def wait(self, done: Callable[[], bool], what: str) -> None:
-        deadline = time.monotonic() + STALL_S
+    def wait(self, done: Callable[[], bool], what: str, limit_s: float = STALL_S) -> None:
+        deadline = time.monotonic() + limit_s
         while not done():
             for name, process in self._running.items():
                 if process.poll() is not None:
                     raise RigError(f"{name} ended. See {self._folder / name}.log")
             if time.monotonic() > deadline:
-                raise RigError(f"waited {STALL_S} s for {what}. See the logs in {self._folder}")
+                raise RigError(f"waited {limit_s} s for {what}. See the logs in {self._folder}")
             time.sleep(0.05)

@@ -58,6 +58,7 @@ def _start(cell: Cell, scheduler: Scheduler, trial: Trial, folder: Path) -> None
         cell.give_hetric_a_core()
     for host in HOSTS:
         cell.start_ue(host, bulk=host == BULK and trial != Trial.TCP)
+    cell.wait_for_ues()
     cell.board.start_slot = cell.board.slot + 100
 
 
@@ -79,6 +80,7 @@ def _disturb(cell: Cell, scheduler: Scheduler, trial: Trial) -> float:
             cell.send_signal(f"ue-{FRAMES}", signal.SIGKILL)
             cell.run_until(2)
             cell.start_ue(FRAMES)
+            cell.wait_for_ues()
             return cell.now_s + settle_s
         case Trial.KILL | Trial.FREEZE:
             cell.run_until(2)

@@ -9,6 +9,10 @@
 
 volatile rig_board* board;
 
+/* OAI gives its threads real-time priority, which would freeze a small machine, and pins gigabytes that it never uses. */
+int pthread_attr_setinheritsched(pthread_attr_t* attributes, int inherit) { return 0; }
+int mlockall(int flags) { return 0; }
+
 void start_probe(void* (*attach)(void*)) {
   unsetenv("LD_PRELOAD"); /* OAI starts other programs. */
   const int file = open(getenv("RIG_BOARD"), O_RDWR);
