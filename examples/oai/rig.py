@@ -24,7 +24,8 @@ app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=F
 FIXED_MCS = {"ul_min_mcs": 20, "ul_max_mcs": 20}
 POLLING = {"ulsch_max_frame_inactivity": 0, "min_grant_prb": 10}
 LEARNING_S, SETTLING_S, DRAINING_S = 4, 0.5, 0.2
-NOISE = 12.0
+NOISE = 45.0
+"""In the units of OAI's samples. It gives an SNR of about 18 dB."""
 
 
 class Scheduler(StrEnum):
@@ -50,7 +51,7 @@ def _start(cell: Cell, scheduler: Scheduler, trial: Trial, folder: Path) -> None
     if not stock:
         forecast = scheduler != Scheduler.NO_FORECAST
         (folder / "oai.yaml").write_text(json.dumps({"name": "oai", "uplink": {"forecast": forecast}}))
-        cell.start_hetric("--config", "oai.yaml", "--state-dir", "state", "--record", "requests")
+        cell.start_hetric("--config", "oai.yaml", "--state-dir", "state")
     settings = ({} if trial == Trial.ADAPTATION else FIXED_MCS) | (POLLING if scheduler == Scheduler.BEST_STOCK else {})
     cell.start_gnb(settings, steer=None if stock else scheduler != Scheduler.OBSERVE)
     if not stock:
@@ -64,21 +65,21 @@ def _start(cell: Cell, scheduler: Scheduler, trial: Trial, folder: Path) -> None
 
 def _disturb(cell: Cell, scheduler: Scheduler, trial: Trial) -> float:
     """Runs the start of a trial, and returns the time from which it is measured."""
-    settle_s = SETTLING_S if scheduler in (Scheduler.STOCK, Scheduler.BEST_STOCK, Scheduler.OBSERVE) else LEARNING_S
+    settle_s = {Scheduler.HETRIC: LEARNING_S, Scheduler.NO_FORECAST: 2 * SETTLING_S}.get(scheduler, SETTLING_S)
     cell.run_until(0)
     match trial:
         case Trial.ERRORS:
-            cell.board.noise = float(os.environ.get("NOISE", NOISE))
+            cell.board.noise = NOISE
         case Trial.ADAPTATION:
-            cell.board.noise = float(os.environ.get("NOISE", NOISE))
+            cell.board.noise = NOISE
             return LEARNING_S
         case Trial.TCP:
             cell.upload(BULK)
-            return LEARNING_S
+            return max(settle_s, 2 * SETTLING_S)
         case Trial.RETURN:
-            cell.run_until(1)
+            cell.run_until(0.5)
             cell.send_signal(f"ue-{FRAMES}", signal.SIGKILL)
-            cell.run_until(2)
+            cell.run_until(1)
             cell.start_ue(FRAMES)
             cell.wait_for_ues()
             return cell.now_s + settle_s

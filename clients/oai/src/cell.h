@@ -20,6 +20,7 @@ typedef struct uplink_slot {
 typedef struct cell_layout {
   int numerology;
   int blocks, min_grant_blocks, max_grants;
+  int hearing_slots; /* The scheduler of slot n has heard slot n less this. */
   int period_slots;
   uplink_slot slots[MAX_PERIOD_SLOTS];
 } cell_layout;

@@ -183,6 +183,7 @@ const char* oai_wait_for_cell(cell_layout* layout, bsr_tables* tables) {
                           .blocks = band_blocks(),
                           .min_grant_blocks = cell->min_grant_prb,
                           .max_grants = max(1, MAX_GRANTS(band_blocks())),
+                          .hearing_slots = mac->if_inst->sl_ahead + 1,
                           .period_slots = frame->numb_slots_period};
   if (layout->period_slots < 1 || layout->period_slots > frame->numb_slots_frame)
     return "its TDD period is longer than a frame";

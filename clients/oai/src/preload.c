@@ -15,7 +15,7 @@
 #define SAY(format, ...) fprintf(stderr, "[hetric] " format "\n" __VA_OPT__(, ) __VA_ARGS__)
 #define STOCK "OAI's own scheduler serves the cell."
 
-enum { TICK_US = 100000, TICKS_PER_SUMMARY = 100 };
+enum { TICK_US = 100000, TICKS_PER_SUMMARY = 100, MAX_LEAD_US = 2000 };
 
 static hetric* controller;
 static steering* logic;
@@ -29,6 +29,13 @@ static char problem[512];
 static const char* setting(const char* name, const char* otherwise) {
   const char* value = getenv(name);
   return value && *value ? value : otherwise;
+}
+
+/* 0 if it is not valid. */
+static long lead_us(void) {
+  char* rest;
+  const long value = strtol(setting("HETRIC_LEAD_US", "1000"), &rest, 10);
+  return *rest || value < 0 || value > MAX_LEAD_US ? 0 : value;
 }
 
 static void each_slot(int frame, int slot) {
@@ -64,8 +71,10 @@ static void* run(void* unused) {
   cell_describe(&cell, description, sizeof description);
   const hetric_options options = {.network = setting("HETRIC_NETWORK", "oai"), .description = description,
                                   .max_ues = MAX_UES, .max_in_flight = MAX_K2};
-  if (!(controller = hetric_open(&options, error, sizeof error)) || !(logic = steering_new(controller, &cell, &tables)))
-    return SAY("%s. " STOCK, error), NULL;
+  const int slot_us = 1000 >> cell.numerology;
+  controller = hetric_open(&options, error, sizeof error);
+  logic = steering_new(controller, &cell, &tables, (int)((lead_us() + slot_us - 1) / slot_us));
+  if (!controller || !logic) return SAY("%s. " STOCK, error), NULL;
   SAY("network %s is %s", options.network, description);
   oai_attach(logic, each_slot);
 
@@ -89,6 +98,8 @@ __attribute__((constructor)) static void start(void) {
         ", and this program has build ID %s. Build the plug-in again for it. " STOCK, running);
   } else if (*mode != '/' && strcmp(mode, "0") && strcmp(mode, "1")) {
     SAY("refusing to attach: HETRIC_STEER is '%s', not 0, 1 or the absolute path of a file. " STOCK, mode);
+  } else if (!lead_us()) {
+    SAY("refusing to attach: HETRIC_LEAD_US is not a whole number from 1 to %d. " STOCK, MAX_LEAD_US);
   } else {
     sigset_t all, before; /* OAI's signals are not for our thread. */
     sigfillset(&all);

@@ -36,7 +36,8 @@ struct steering {
   hetric* controller;
   cell_layout cell;
   bsr_tables tables;
-  uint64_t now;
+  int lead_slots;
+  uint64_t now, asked_slot;
   bool answering; /* The last slot that was due followed hetric. */
 
   /* From the receiving thread. */
@@ -52,12 +53,13 @@ struct steering {
   gnb_order orders[MAX_UES];
 };
 
-steering* steering_new(hetric* controller, const cell_layout* cell, const bsr_tables* tables) {
+steering* steering_new(hetric* controller, const cell_layout* cell, const bsr_tables* tables, int lead_slots) {
   steering* s = calloc(1, sizeof *s);
   if (!s) return NULL;
   s->controller = controller;
   s->cell = *cell;
   s->tables = *tables;
+  s->lead_slots = lead_slots;
   s->now = (uint64_t)(FRAMES * cell_slots_per_frame(cell));
   return s;
 }
@@ -74,6 +76,8 @@ void steering_hear_block(steering* s, uint16_t rnti, int harq, const uint8_t* pd
 }
 
 static uint64_t cycle_slots(const steering* s) { return (uint64_t)(FRAMES * cell_slots_per_frame(&s->cell)); }
+
+static uint64_t last_heard(const steering* s) { return s->now - (s->now - s->heard_in_cycle) % cycle_slots(s); }
 
 static uint32_t room_of(uint32_t bytes) { return bytes > OVERHEAD_BYTES ? bytes - OVERHEAD_BYTES : 0; }
 
@@ -129,7 +133,7 @@ static void pass_on_block(steering* s, const heard_block* block) {
 
 /* A UE asks even when a grant for a later slot is on its way. That grant answers it, which OAI does not see. */
 static void note_requests(steering* s) {
-  const uint64_t cycle = cycle_slots(s), heard = s->now - (s->now - s->heard_in_cycle) % cycle;
+  const uint64_t heard = last_heard(s);
   const uint64_t patience = (uint64_t)(PATIENCE * cell_request_period_slots(&s->cell));
   for (int i = 0; i < s->count; i++) {
     ue_state* ue = s->state_of[i];
@@ -220,6 +224,26 @@ static bool is_granted_from(const steering* s, uint64_t slot, int k2) {
   return target.symbols && target.k2 == k2;
 }
 
+/* Whether the gNB has heard all that it will have heard when the scheduler runs for `slot`. */
+static bool has_heard_all(const steering* s, uint64_t slot) {
+  for (uint64_t air = last_heard(s) + 1; air + (uint64_t)s->cell.hearing_slots <= slot; air++)
+    if (cell_slot(&s->cell, air).symbols) return false;
+  return true;
+}
+
+/* Asks `lead_slots` before the grants are due, or earlier if waiting would bring no news. Under TDD that gives the
+ * first uplink slots of each period several times as long. */
+static void ask_ahead(steering* s) {
+  for (uint64_t slot = (s->asked_slot > s->now ? s->asked_slot : s->now) + 1; slot < s->now + 2 * MAX_K2; slot++) {
+    const uplink_slot target = cell_slot(&s->cell, slot);
+    if (!target.symbols || slot - target.k2 <= s->now) continue;
+    const uint64_t last_chance = slot - target.k2 - (uint64_t)s->lead_slots;
+    const bool in_sight = slot - s->now < (uint64_t)cell_slots_per_frame(&s->cell) - 2; /* OAI maps a frame's blocks. */
+    if (last_chance > s->now && !(in_sight && has_heard_all(s, last_chance))) return;
+    ask(s, s->asked_slot = slot, target.k2);
+  }
+}
+
 void steering_slot(steering* s, int frame, int slot, bool steer) {
   const uint64_t cycle = cycle_slots(s), in_cycle = (uint64_t)(frame * cell_slots_per_frame(&s->cell) + slot);
   s->now += (in_cycle + cycle - s->now % cycle) % cycle;
@@ -233,8 +257,9 @@ void steering_slot(steering* s, int frame, int slot, bool steer) {
   for (int k2 = 1; k2 <= MAX_K2; k2++) {
     if (!is_granted_from(s, s->now, k2)) continue;
     due++;
-    steer &= hetric_take(s->controller, s->now + (uint64_t)k2, 0, &answers[k2]) == HETRIC_OK;
-    if (steer) order(s, s->now + (uint64_t)k2, k2, &answers[k2]);
+    const uint64_t target = s->now + (uint64_t)k2;
+    steer &= target <= s->asked_slot && hetric_take(s->controller, target, 0, &answers[k2]) == HETRIC_OK;
+    if (steer) order(s, target, k2, &answers[k2]);
   }
   /* With none due, empty orders keep OAI from granting a later slot early. That is safe only while hetric answers. */
   if (due) s->answering = steer;
@@ -242,6 +267,5 @@ void steering_slot(steering* s, int frame, int slot, bool steer) {
 
   for (int k2 = 1; k2 <= MAX_K2; k2++)
     if (is_granted_from(s, s->now, k2)) settle(s, s->now + (uint64_t)k2, steer ? &answers[k2] : NULL);
-  for (int k2 = 1; k2 <= MAX_K2; k2++)
-    if (is_granted_from(s, s->now + 1, k2)) ask(s, s->now + 1 + (uint64_t)k2, k2);
+  ask_ahead(s);
 }

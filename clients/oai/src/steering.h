@@ -11,8 +11,8 @@
 
 typedef struct steering steering;
 
-/* NULL if there is no memory. Release it with free. */
-steering* steering_new(hetric* controller, const cell_layout* cell, const bsr_tables* tables);
+/* hetric gets at least `lead_slots` to answer. NULL if there is no memory. Release it with free. */
+steering* steering_new(hetric* controller, const cell_layout* cell, const bsr_tables* tables, int lead_slots);
 
 /* Call this in place of the gNB's uplink scheduler. Unless `steer`, hetric only watches. */
 void steering_slot(steering* s, int frame, int slot, bool steer);

@@ -13,6 +13,7 @@ static struct {
   hetric_status status;
   uint32_t wanted[UES];
   bool asked, told;
+  uint64_t asked_in;
   uint32_t count, free_blocks, backlog[UES], age[UES], applied[UES], room[UES];
   bool requesting[UES];
   float block_bytes;
@@ -22,7 +23,8 @@ static struct {
 hetric_status hetric_submit(hetric* h, const hetric_report* report) {
   (void)h;
   __typeof__(*at)* slot = &at[report->slot - T];
-  assert(!slot->asked && report->slot == now + 1 + K2);
+  assert(!slot->asked && report->slot >= now + 1 + K2);
+  slot->asked_in = now - T;
   slot->asked = true;
   slot->count = report->ues.count;
   slot->free_blocks = *report->free_blocks;
@@ -84,7 +86,13 @@ static void a_pre_grant_is_made_and_its_block_reported(void) {
   assert(blocks_granted(1, T + 18) == 6 && !blocks_granted(0, T + 18) && !at[18].told);
   const hetric_reception got = at[18].received[1];
   assert(got.size_bytes == 6 * BLOCK_BYTES - 8 && got.data_bytes == 103 && got.reported_bytes == 0);
-  assert(at[17].asked && at[19].asked && !at[16].asked && !at[20].asked);
+  assert(!at[16].asked && !at[20].asked);
+}
+
+static void it_asks_as_soon_as_there_is_no_more_to_hear(void) {
+  run_to(30, true);
+  /* Slot 9 is heard in 16, 17 in 24 and 18 in 25. The grants for 27, 28 and 29 are due in 24, 25 and 26. */
+  assert(at[27].asked_in == 16 && at[28].asked_in == 24 && at[29].asked_in == 25);
 }
 
 static void a_special_slot_is_described_as_a_whole_one(void) {
@@ -154,7 +162,7 @@ static void a_ue_that_returns_starts_afresh(void) {
   run_to(30, true);
   ues[1].rnti = 101;
   run_to(40, true);
-  assert(at[19].backlog[1] == 1800 && at[27].count == 2 && at[28].told && at[37].count == 3 && !at[37].backlog[1]);
+  assert(at[19].backlog[1] == 1800 && at[28].count == 2 && at[28].told && at[38].count == 3 && !at[38].backlog[1]);
 }
 
 static void slots_go_on_counting_when_frame_numbers_wrap(void) {
@@ -187,6 +195,7 @@ static void any_bytes_are_read_or_refused(void) {
 int main(void) {
   void (*tests[])(void) = {
       a_pre_grant_is_made_and_its_block_reported,
+      it_asks_as_soon_as_there_is_no_more_to_hear,
       a_special_slot_is_described_as_a_whole_one,
       without_an_answer_the_gnb_serves_and_hetric_is_told,
       an_observer_changes_nothing,

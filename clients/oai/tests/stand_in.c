@@ -8,7 +8,8 @@ enum { REMEMBERED = 40, MIN_BLOCKS = 5, REPORT_STEP_BYTES = 100 };
 stand_in_ue ues[UES];
 uint64_t now;
 const cell_layout sample_cell = {.numerology = 1, .blocks = BLOCKS, .min_grant_blocks = MIN_BLOCKS, .max_grants = 4,
-                                 .period_slots = 10, .slots = {[7] = {3, K2}, [8] = {13, K2}, [9] = {13, K2}}};
+                                 .hearing_slots = HEARD_SLOTS_AGO, .period_slots = 10,
+                                 .slots = {[7] = {3, K2}, [8] = {13, K2}, [9] = {13, K2}}};
 
 static gnb_grant grants[REMEMBERED][UES];
 static uint64_t first;
@@ -22,7 +23,7 @@ steering* start_gnb(hetric* controller, uint64_t first_slot) {
   now = first = first_slot;
   bsr_tables tables = {0};
   for (uint32_t i = 0; i < 32; i++) tables.short_bytes[i] = i * REPORT_STEP_BYTES;
-  return steering_new(controller, &sample_cell, &tables);
+  return steering_new(controller, &sample_cell, &tables, 1);
 }
 
 void arrive(int ue, uint32_t bytes) {

@@ -82,6 +82,9 @@ static void on_uplink(NR_UL_IND_t* heard) {
 }
 
 static int on_samples(openair0_device* radio, openair0_timestamp* time, void** samples, int count, int antennas) {
+  /* With no UE to hold it back the simulator outruns a slow scheduler, and OAI then runs out of PRACH entries. */
+  const RU_proc_t* last = &RC.ru[0]->proc;
+  while (unwrapped(last->frame_tx, last->tti_tx) > board->slot + 3) usleep(100);
   const int got = read_samples(radio, time, samples, count, antennas);
   if (board->noise > 0) add_noise(samples[0], 2 * got, board->noise, board->seed);
   return got;
