@@ -22,7 +22,10 @@ LATE_PENALTY = 8.0
 """A late frame costs as much as waiting for so many deadlines."""
 DEVIATIONS = (0.0, 1.0, 1.7, 2.4, 3.1)
 """The sizes that are tried, above the median."""
+DEADLINE_MARGIN = 3
+"""Slots: a frame needs one to be ready and one to be sent, and its time is a guess."""
 NEGLIGIBLE = 1e-3
+MIN_SIZE_SPREAD = 0.003
 
 DUE, LATE, COST, MASS, COVER, SAVING = range(6)
 SCRATCH = (6, max(AHEAD, SPARES + 1))
@@ -68,23 +71,26 @@ def next_sure_frame(rhythm: Record) -> float:
 
 
 @inlined
+def _last_grant(flow: Record) -> float:
+    at: float = flow.spare_at[flow.spares - 1] if flow.spares else flow.seen_at
+    return at
+
+
+@inlined
 def may_pay(clock: Record, terms: Terms, flow: Record, source: Record, next_grant: float) -> bool:
     """False if no frame is due, and a poll would save less than its price before `next_grant`. Most slots end here."""
-    since = flow.spare_at[flow.spares - 1] if flow.spares else flow.seen_at
-    if source.period and clock.now > source.next - 3.5 * source.spread:
+    since, margin = _last_grant(flow), 3.5 * source.spread
+    if source.period and clock.now > source.next - margin:
         covered = flow.spares and flow.spare_bytes[flow.spares - 1] >= source.next_bytes * (1 + 4 * source.size_spread)
-        passed = (
-            since > source.next + 3.5 * source.spread and clock.now < source.next + source.period - 3.5 * source.spread
-        )
-        if not (covered and passed):
+        if not (covered and since > source.next + margin and clock.now < source.next + source.period - margin):
             return True
         next_grant = source.next + source.period + 2 * source.spread
     next_grant = min(max(next_grant - clock.now, 0.0) + clock.ahead[1], clock.ahead[AHEAD - 1])
-    waited = clock.now - since
+    waited, allowed = clock.now - since, flow.deadline - DEADLINE_MARGIN
     saved = (clock.now - flow.seen_at) * min(next_grant, terms.request_wait + terms.block_price)
-    if waited + next_grant > flow.deadline - 3 > 0:
-        saved += _late_cost(terms, flow) * min(waited + next_grant - flow.deadline + 3, waited)
-    return bool(source.flat * saved > terms.grant_price / 2)
+    if waited + next_grant > allowed > 0:
+        saved += _late_cost(terms, flow) * min(waited + next_grant - allowed, waited)
+    return bool(source.flat * saved > terms.grant_price * (1.0 if flow.left == 0 else 0.5))
 
 
 @inner
@@ -94,13 +100,13 @@ def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, sin
     full_blocks, probe_blocks = blocks_for(terms, room), blocks_for(terms, 0.0)
     frame_blocks = min(source.next_bytes, room) / terms.block_bytes
     late_cost, due, late, cost = _late_cost(terms, flow), scratch[DUE], scratch[LATE], scratch[COST]
-    allowed = flow.deadline - 3 - (clock.round_trip[0] if frame_blocks > 4 * probe_blocks + 16 else 0.0)
-    allowed = max(allowed, 1.0)
+    allowed = flow.deadline - DEADLINE_MARGIN - (clock.round_trip[0] if frame_blocks > 4 * probe_blocks + 16 else 0.0)
+    allowed = max(allowed, 1.0)  # A large frame may need a second grant, one round trip later.
+    start = expected_frames(source, since)
     for place in range(AHEAD):
         at = clock.now + clock.ahead[place]
         due[place] = expected_frames(source, at)
-        late[place] = expected_frames(source, at - allowed) if late_cost else 0.0
-    start = expected_frames(source, since)
+        late[place] = expected_frames(source, at - allowed) if late_cost and at - allowed > since else start
     request_cost = terms.request_wait + terms.grant_price + terms.block_price * (full_blocks - frame_blocks)
     best = 0.0
     # `cost[served]` is of the best plan after a grant in that slot; -1 stands for the last grant before this slot.
@@ -108,7 +114,7 @@ def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, sin
         base = due[served] if served >= 0 else start
         too_old = base if served >= 0 else max(base, late[0])
         best = (due[AHEAD - 1] - base) * request_cost
-        best += late_cost * max(late[AHEAD - 1] - too_old, 0.0) if late_cost else 0.0
+        best += late_cost * max(late[AHEAD - 1] - too_old, 0.0)
         waiting = 0.0
         for place in range(max(served, 0) + 1, AHEAD):
             waiting += (due[place - 1] - base) * (clock.ahead[place] - clock.ahead[place - 1])
@@ -116,7 +122,7 @@ def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, sin
             full = terms.block_price * max(full_blocks - min(mass, 1.0) * frame_blocks, 0.0)
             probe = terms.block_price * probe_blocks + mass * clock.round_trip[place]
             plan = min(waiting, mass * terms.request_wait) + terms.grant_price + min(full, probe) + cost[place]
-            best = min(best, plan + (late_cost * max(late[place] - too_old, 0.0) if late_cost else 0.0))
+            best = min(best, plan + late_cost * max(late[place] - too_old, 0.0))
         if served >= 0:
             cost[served] = best
     return float(best - cost[0])
@@ -131,7 +137,7 @@ def _frames_in(source: Record, mass: float) -> float:
 
 @inlined
 def _fits(source: Record, size: float, room: float) -> float:
-    return below(math.log(room / size) / max(source.size_spread, 0.003)) if room > 0 else 0.0
+    return below(math.log(room / size) / max(source.size_spread, MIN_SIZE_SPREAD)) if room > 0 else 0.0
 
 
 @inner
@@ -148,53 +154,62 @@ def _net_of(terms: Terms, source: Record, scratch: Scratch, spans: int, room: fl
     return float(saved - terms.block_price * max(blocks_for(terms, capped) - used / terms.block_bytes, 0.0))
 
 
-@inner
-def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scratch) -> tuple[float, float]:
-    """What a grant now is worth before its own price, and the room that it should have. 0 bytes is a probe."""
-    # Grants on their way split the time since the last report into spans. A frame has the room of those after it.
-    spans, since, before = flow.spares + 1, flow.seen_at, expected_frames(source, flow.seen_at)
-    for span in range(spans):
-        since, until = (
-            (flow.spare_at[span - 1] if span else since),
-            flow.spare_at[span] if span < flow.spares else clock.now,
-        )
+@inlined
+def _split(clock: Record, flow: Record, source: Record, scratch: Scratch) -> int:
+    """Grants on their way split the time since the last report into spans. A frame has the room of those after it.
+
+    Returns the span with the most frames that may not fit in that room, or -1 if there is none.
+    """
+    before = expected_frames(source, flow.seen_at)
+    for span in range(flow.spares + 1):
+        until = flow.spare_at[span] if span < flow.spares else clock.now
         due = expected_frames(source, until)
         scratch[MASS, span], before = max(due - before, 0.0), due
         scratch[SAVING, span] = max(until + clock.round_trip[0] - clock.now, clock.ahead[1])
-    cover = most = 0.0
-    heaviest, largest = spans - 1, source.next_bytes * math.exp(DEVIATIONS[-1] * source.size_spread)
-    for span in range(spans - 1, -1, -1):
-        cover += flow.spare_bytes[span] if span < flow.spares else 0.0
-        scratch[COVER, span] = cover
-        if span < flow.spares and cover >= largest * _frames_in(source, scratch[MASS, span]):
+    scratch[COVER, flow.spares] = 0.0
+    most, heaviest = NEGLIGIBLE, -1
+    largest = source.next_bytes * math.exp(DEVIATIONS[-1] * source.size_spread) if flow.spares else 0.0
+    for span in range(flow.spares - 1, -1, -1):
+        scratch[COVER, span] = scratch[COVER, span + 1] + flow.spare_bytes[span]
+        if scratch[COVER, span] >= largest * _frames_in(source, scratch[MASS, span]):
             scratch[MASS, span] = 0.0
-        elif span < flow.spares and scratch[MASS, span] > most:
+        elif scratch[MASS, span] > most:
             most, heaviest = scratch[MASS, span], span
-    new, worth = scratch[MASS, spans - 1], 0.0
-    urgent = flow.deadline and clock.now + clock.ahead[1] + clock.round_trip[0] - since > flow.deadline - 3
-    if (
-        new * (terms.request_wait + terms.block_price + (_late_cost(terms, flow) if urgent else 0.0))
-        > terms.grant_price / 2
-    ):
+    return heaviest
+
+
+@inlined
+def _best_room(terms: Terms, source: Record, scratch: Scratch, spans: int, span: int) -> tuple[float, float]:
+    """The net worth of the best room for the frames of one span, and that room."""
+    best, best_room = -np.inf, 0.0
+    size = source.next_bytes * _frames_in(source, scratch[MASS, span])
+    for deviations in DEVIATIONS:
+        if deviations == DEVIATIONS[-1] or size * source.size_spread > terms.block_bytes / 4:
+            room = size * math.exp(deviations * max(source.size_spread, MIN_SIZE_SPREAD)) - scratch[COVER, span]
+            net = _net_of(terms, source, scratch, spans, room) if room > 0 else -np.inf
+            if net > best:
+                best, best_room = net, room
+    return best, best_room
+
+
+@inner
+def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scratch) -> tuple[float, float]:
+    """What a grant now is worth before its own price, and the room that it should have. 0 bytes is a probe."""
+    heaviest, latest, since = _split(clock, flow, source, scratch), flow.spares, _last_grant(flow)
+    new, worth = scratch[MASS, latest], 0.0
+    too_old = clock.now + clock.round_trip[0] - flow.deadline + DEADLINE_MARGIN
+    late_cost = _late_cost(terms, flow) if since < too_old + clock.ahead[1] else 0.0
+    if new * (terms.request_wait + terms.block_price + late_cost) > terms.grant_price / 2:
         worth = _worth_of_now(clock, terms, flow, source, since, scratch)
-    if most <= NEGLIGIBLE and worth < terms.grant_price / 4:
+    if heaviest < 0 and worth < terms.grant_price / 4:
         return 0.0, 0.0
     # That worth is of frames that fit. One that does not waits for its report, and may be late for it.
-    if urgent and new > 0:
-        too_old = expected_frames(source, min(clock.now + clock.round_trip[0] - flow.deadline + 3, clock.now)) - (
-            before - new
-        )
-        scratch[SAVING, spans - 1] += _late_cost(terms, flow) * max(too_old, 0.0) / new / 2
-    worth -= new * scratch[SAVING, spans - 1]
-    best, best_room = -terms.block_price * blocks_for(terms, 0.0), 0.0
-    for span in (spans - 1, heaviest):
-        for deviations in DEVIATIONS:
-            size = source.next_bytes * _frames_in(source, scratch[MASS, span])
-            room = size * math.exp(deviations * max(source.size_spread, 0.003)) - scratch[COVER, span]
-            if room > 0 and (deviations == DEVIATIONS[-1] or size * source.size_spread > terms.block_bytes / 4):
-                net = _net_of(terms, source, scratch, spans, room)
-                if net > best:
-                    best, best_room = net, room
-        if heaviest == spans - 1:
-            break
-    return max(worth + best, 0.0), best_room
+    if late_cost and new > 0 and since < too_old:
+        late = expected_frames(source, min(too_old, clock.now)) - expected_frames(source, since)
+        scratch[SAVING, latest] += late_cost * late / new / 2
+    best = (-terms.block_price * blocks_for(terms, 0.0), 0.0)
+    for span in (latest, heaviest):
+        if span >= 0:
+            choice = _best_room(terms, source, scratch, latest + 1, span)
+            best = choice if choice[0] > best[0] else best
+    return max(worth - new * scratch[SAVING, latest] + best[0], 0.0), best[1]
