@@ -83,7 +83,7 @@ def fill(radio: Record, cell: Record, ues: Table, auction: Auction, bulk_worth: 
     bids, rows, keys = auction
     free, places, count, has_bulk = radio.blocks - cell.taken_blocks, radio.max_grants, 0, False
     for row in range(cell.first, cell.stop):
-        ues[row].score = bids[row].worth
+        ues[row].score = min(bids[row].worth, 1e30)
         has_bulk |= bids[row].fairness > 0
         if bids[row].worth > 0:
             rows[count] = row

@@ -212,4 +212,4 @@ def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scr
         if span >= 0:
             choice = _best_room(terms, source, scratch, latest + 1, span)
             best = choice if choice[0] > best[0] else best
-    return max(worth - new * scratch[SAVING, latest] + best[0], 0.0), best[1]
+    return max(worth - new * scratch[SAVING, latest] + best[0], 0.0), min(best[1], terms.reach_bytes)
