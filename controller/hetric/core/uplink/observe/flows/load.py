@@ -132,13 +132,13 @@ def _admit(flows: Flows, ues: Table, first: int, stop: int) -> None:
     grants = min(max(wanted_grants - MAX_LOAD, 0.0) / 4, MAX_SHED_GRANTS)  # Shed flows need some too.
     ranks = np.arange(len(order))
     sort_by(order, ranks)
-    for at in ranks:
-        flow, need = flows.buffers[first + at // width, at % width], needs[at]
+    for rank in ranks:
+        flow, need = flows.buffers[first + rank // width, rank % width], needs[rank]
         load, requests = max(blocks + need.blocks, grants + need.grants), requests - need.requests * need.polled
         # Polls may not crowd out the requests of flows further down, but some must go on, or no rhythm is found.
         crowds = need.polled and polls > MIN_POLLS and grants + need.grants + requests > MAX_LOAD
-        flow.shed = order[at] > 0 and (load > MAX_LOAD or crowds)
-        flow.disfavour = strain * DISFAVOUR * max(min(load, 1.0) - EASY_LOAD, 0.0) * (order[at] > 0)
+        flow.shed = order[rank] > 0 and (load > MAX_LOAD or crowds)
+        flow.disfavour = strain * DISFAVOUR * max(min(load, 1.0) - EASY_LOAD, 0.0) * (order[rank] > 0)
         if not flow.shed:
             blocks, grants, polls = blocks + need.blocks, grants + need.grants, polls + need.grants * need.polled
         elif need.polled:
