@@ -1,6 +1,8 @@
 """The commands as processes of their own, with recordings played at them over real sockets."""
 
+import errno
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -202,3 +204,36 @@ def test_edgeric_binds_and_sends_only_with_apply(tmp_path, monkeypatch, publishe
         process.send_signal(signal.SIGINT)
         summary = json.loads(process.stdout.read())
         assert (process.wait(60), summary["ues"], summary["commands"] > 0) == (0, 1, apply)
+
+
+def test_a_socket_that_this_user_may_not_open_is_named(tmp_path, monkeypatch, publisher):
+    monkeypatch.chdir(tmp_path)
+    publisher.bind("ipc://frames")
+    if os.geteuid():
+        (tmp_path / "frames").chmod(0o555)
+    else:  # Root may open anything, so the kernel's refusal is stood in for.
+        monkeypatch.setattr(edgeric_link, "_knock", lambda path: errno.EACCES)
+    with pytest.raises(InvalidArgument, match=r"frames belongs to .* no permission .* sudo chown"):
+        invoke("probe", "ipc://frames")
+
+
+@pytest.mark.slow
+def test_srsran_shows_each_ue_and_rides_out_a_restart_of_its_controller(tmp_path, srsran_file):
+    with Server(tmp_path) as server, websocket([UNEQUAL], repeat=True) as (address, heard):
+        options = ("--config", srsran_file, "--controller", server.address, "--metrics-listen", "127.0.0.1:0")
+        with started("bridge", "srsran", address, "--apply", "--json", *options) as process:
+            url = process.stderr.readline().split()[-1]
+            assert "local socket" in process.stderr.readline()
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+            def wait_for(metric):
+                wait_until(lambda: metric.encode() in opener.open(url).read())
+
+            wait_for('hetric_bridge_ue_uplink_buffer_bytes{network="gnb",rnti="0x44",slice="a"} 1e+06')
+            server.kill()
+            wait_for('trouble="no_controller"} 1.0')
+            server.start()
+            wait_for('trouble="no_controller"} 0.0')
+            process.terminate()
+            assert [ue["rnti"] for ue in json.loads(process.stdout.read())["ue_list"]] == [68, 69]
+    assert read_ratios(heard) == RESTING

@@ -210,3 +210,39 @@ def test_a_cell_that_grants_the_uplink_in_every_slot_is_fdd():
 def test_v2_without_ues_names_its_setting(caplog):
     drive(scripted_edgeric(steady(200, {}, v2_frame))[0], FIRST)
     assert "sched_expert_cfg.policy_sched_cfg.pf_sched" in caplog.text
+
+
+def test_negative_weights_hold_back_a_ue_that_is_downloading():
+    bridge, link = scripted_edgeric(steady(1, {1: UPLINK, 2: BOTH}), pf_sched=True, negative_weights=True)
+    drive(bridge, FIRST)
+    assert weights_of(link) == [{1: 1, 2: -1}]
+
+
+def test_a_cell_whose_downlink_forbids_every_zero_is_pointed_out(caplog):
+    drive(scripted_edgeric(steady(4000, {1: UPLINK, 2: BOTH}), pf_sched=True)[0], FIRST)
+    assert "--negative-weights" in caplog.text
+
+
+def test_a_thin_flow_goes_ahead_of_the_controllers_choice():
+    bulk = {"ul": 700_000, "ul_granted": 4000, "ul_blocks": 40}
+    frames = [fork_frame(1, {1: bulk, 2: {"ul_granted": 512, "ul_blocks": 8}}), fork_frame(2, {1: bulk, 2: {"ul": 1500}})]
+    bridge, link = scripted_edgeric(frames, pf_sched=True)
+    drive(bridge, FIRST)
+    assert weights_of(link)[-1] == {1: 0, 2: 1}
+
+
+def test_a_deadline_reaches_the_controller_and_its_grant_goes_first():
+    frames = steady(1, {1: UPLINK, 2: UPLINK})
+    bridge, link = scripted_edgeric(frames, pf_sched=True, ues=[{"rnti": "0x2", "deadline_ms": 30}])
+    (report,) = drive(bridge, always({1: 40, 2: 11}))
+    assert report.ues.deadline_ms.tolist() == pytest.approx([math.nan, 30], nan_ok=True)
+    assert weights_of(link) == [{1: 0, 2: 1}]
+
+
+@pytest.mark.parametrize("protect_weakest", [False, True])
+def test_a_ue_that_gets_nothing_gains_a_stronger_claim(protect_weakest):
+    strong, weak = {"ul": 700_000, "ul_granted": 4800, "ul_blocks": 48}, {"ul": 700_000}
+    frames = steady(200, {1: strong, 2: weak})
+    frames[0] = fork_frame(1, {1: {"ul": 700_000}, 2: {**weak, "ul_granted": 480, "ul_blocks": 48}})
+    reports = drive(scripted_edgeric(frames, pf_sched=True, protect_weakest=protect_weakest)[0], FIRST)
+    assert reports[-1].ues.weight.tolist() == [1, 20] * protect_weakest

@@ -152,7 +152,7 @@ class EdgericConfig(BridgeConfig):
     ues: tuple[UeDeadline, ...] = Field(default=(), max_length=MAX_REPORTED_UES)
     """Uplink mode: the UEs that have deadlines."""
     protect_weakest: bool = True
-    """Uplink mode: the UE with the worst channel gets the blocks that the gNB's default policy would give it."""
+    """Uplink mode: a UE that falls behind what the gNB's default policy would give it gets a stronger claim."""
     negative_weights: bool = False
     """Uplink mode, for a gNB on x86 alone: hold UEs back with -1 and not 0, which also works while they download."""
     max_sharing_ues: int = Field(default=16, ge=2, le=64)

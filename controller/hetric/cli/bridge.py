@@ -72,6 +72,9 @@ def edgeric(
     pf_sched: Annotated[
         bool, Option("--pf-sched", help="Steer the uplink instead, which needs pf_sched in the gNB.")
     ] = False,
+    negative_weights: Annotated[
+        bool, Option("--negative-weights", help="Also steer UEs that are downloading. Only for a gNB on x86.")
+    ] = False,
     apply: Apply = False,
     controller: Remote = None,
     metrics_listen: Metrics = None,
@@ -84,7 +87,7 @@ def edgeric(
     from hetric.bridges.edgeric.bridge import EdgericBridge
     from hetric.bridges.edgeric.link import ZmqLink
 
-    settings = _settings(EdgericConfig, config, address=address, weights_address=weights, pf_sched=pf_sched or None)
+    settings = _settings(EdgericConfig, config, address=address, weights_address=weights, pf_sched=pf_sched or None, negative_weights=negative_weights or None)
     if apply and settings.control_address is None:
         raise InvalidArgument("--weights: needed to steer a gNB that is not at its default address")
 
@@ -126,7 +129,8 @@ def _run(
         raise InvalidArgument("--seconds: must be above 0 and below 1e8")
     registry = CollectorRegistry()
     with ExitStack() as stack:
-        stack.enter_context(never_blocking(logging.Formatter(), "info"))
+        stack.enter_context(never_blocking(logging.Formatter(), "warning"))
+        log.setLevel(logging.INFO)
         if metrics_listen:
             place = tcp_address(metrics_listen)
             port = stack.enter_context(serve_metrics(registry, place.host, place.port, insecure=insecure_metrics))

@@ -1,18 +1,14 @@
-"""Keeps the UE with the worst channel from paying for the others' lower delay."""
+"""Keeps weak UEs and thin flows from paying for the others' lower delay."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-RATE_MEMORY = 200
-LEAD_MEMORY = 1000
-"""In slots that grant the uplink."""
-MEAN_LEAD_WEIGHT = 2
-DEBT_SLOTS = 6
-"""A UE that is this many slots' blocks behind has e times the claim."""
-MOST_WEIGHT = 20
-MARGIN = 1.05
-"""The default policy also picks each UE's better moments, which is worth about this much."""
+_MEMORY = 200
+"""In grants for a rate, and in slots that grant the uplink for a share."""
+_STEEPNESS, _MOST_WEIGHT = 3, 20
+_LONG_SLOTS = 20
+"""A longer buffer does not excuse a larger debt. Its report may well be saturated."""
+_THIN_SHARE, _THIN_SLOTS = 0.2, 4
 
 
 @dataclass(slots=True)
@@ -22,25 +18,33 @@ class Account:
     block_bytes: float = 0.0
     """What a block carries for it on average; 0 until it has had a grant."""
     grants: int = 0
+    mean_blocks: float = 0.0
+    """Granted in a slot, lately."""
     waiting: float = 0.0
     lead: float = 0.0
     """How much more it has sent than it would have under the default policy."""
-    mean_lead: float = 0.0
-    """By Little's law, this is in proportion to the waiting that it has lately been spared."""
 
     def enter(self, granted_bytes: int, blocks: int, waiting_bytes: int) -> None:
         """One slot's grant, if any, and what it left."""
+        self.mean_blocks += (blocks - self.mean_blocks) / _MEMORY
         if granted_bytes and blocks:
             self.grants += 1
-            self.block_bytes += (granted_bytes / blocks - self.block_bytes) / min(self.grants, RATE_MEMORY)
+            self.block_bytes += (granted_bytes / blocks - self.block_bytes) / min(self.grants, _MEMORY)
         if self.block_bytes:
             self.lead += granted_bytes / self.block_bytes
             self.waiting = waiting_bytes / self.block_bytes
 
+    def thin_bytes(self, band_blocks: int) -> float:
+        """The buffer up to which it goes first: a few slots' worth, while it uses little of the cell."""
+        return _THIN_SLOTS * band_blocks * self.block_bytes if self.mean_blocks < _THIN_SHARE * band_blocks else 0
+
     def weight(self, band_blocks: int) -> float:
-        """What to multiply its claim by. A weight, unlike a turn, lets the policy wait for its channel to be good."""
-        debt = -(self.lead + MEAN_LEAD_WEIGHT * self.mean_lead) / (DEBT_SLOTS * band_blocks)
-        return math.exp(min(max(debt, 0), math.log(MOST_WEIGHT)))
+        """What to multiply its claim by, from its debt over the buffer that the default policy would leave it.
+
+        A weight, unlike a turn, lets the controller wait for the UE's channel to be good.
+        """
+        default = min(self.waiting + self.lead + band_blocks / 2, _LONG_SLOTS * band_blocks)
+        return float(min((1 + max(-self.lead, 0) / default) ** _STEEPNESS, _MOST_WEIGHT))
 
 
 def settle(accounts: Sequence[Account], band_blocks: int) -> None:
@@ -53,7 +57,6 @@ def settle(accounts: Sequence[Account], band_blocks: int) -> None:
     claims = [each.block_bytes**-0.5 for each in owed]
     total = sum(claims)
     for each, claim in zip(owed, claims, strict=True):
-        each.lead -= min(MARGIN * band_blocks * claim / total, each.waiting + each.lead)
+        each.lead -= min(band_blocks * claim / total, each.waiting + each.lead)
     for each in accounts:
         each.lead = max(each.lead, -each.waiting)
-        each.mean_lead += (each.lead - each.mean_lead) / LEAD_MEMORY

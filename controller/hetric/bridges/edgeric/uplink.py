@@ -27,10 +27,14 @@ from hetric.core.uplink.reports import Grants, UeReports
 QUIET_SLOTS = 10
 """How long a UE's downlink must have been idle before it gets a zero."""
 MAX_WAIT_SLOTS = 100
+"""A UE that has waited this long for a grant is no longer held back."""
 BLOCKED_SLOTS = 12
+"""So many steered slots in a row without a downlink grant, while data waits, stop the steering."""
 FIRST_TRIAL_SHARE, TRIAL_SHARE, TRIAL_SLOTS = 1 / 8, 1 / 256, 3
 
 _ACTIVE_SLOTS = 4000
+"""A UE that has had no grant for this long is left out of the model of the default policy."""
+_ADVICE_SLOTS, _LEAST_SPARED = 4000, 1000
 
 
 @dataclass(slots=True)
@@ -42,6 +46,7 @@ class _Ue:
     """The last slot in which it had downlink data."""
     served_at: int = 0
     """The last slot in which it was granted or had nothing to send."""
+    thin_bytes: float = 0.0
     granted_at: int = 0
     measured_at: int = 0
     """The decision before that grant."""
@@ -59,6 +64,8 @@ class UplinkChoice(Steering):
         self._granting = GrantingSlots()
         self._ues: dict[int, _Ue] = {}
         self._decisions = self._slot = self._band_blocks = self._blocked_slots = self._trial_slots = 0
+        self._held = self._spared = 0
+        """How often, lately, a rival was held back, and how often its downlink forbade that."""
         self._lots = random.Random(0)
         self._drawn: int | None = None
         self._claims: dict[int, float] = {}
@@ -102,7 +109,9 @@ class UplinkChoice(Steering):
             return {}
         # A weight of 1 lets a UE take the whole downlink, which is what the gNB allows it anyway.
         weights = dict.fromkeys(self._ues, 1.0)
-        if not self.wants_decision(frame) or (self._drawn is None and Trouble.NO_EFFECT in troubles):
+        # Negative weights cost the downlink nothing, so they start a slot early in case the next message is late.
+        due = self.wants_decision(frame) or (self._hold < 0 and self._granting.grants(frame.slot_index + 2))
+        if not due or (self._drawn is None and Trouble.NO_EFFECT in troubles):
             return weights
         first = self._first(frame, grants)
         if not first.intersection(weights):
@@ -110,8 +119,10 @@ class UplinkChoice(Steering):
         for ue in frame.ues:
             if ue.rnti not in first and ue.ul_buffer_bytes > SCHEDULING_REQUEST_BYTES:
                 state = self._ues[ue.rnti]
-                quiet = self._slot - state.downlink_at >= self._quiet_slots
-                if quiet and self._slot - state.served_at < MAX_WAIT_SLOTS:
+                if self._slot - state.downlink_at < self._quiet_slots:
+                    self._spared += 1
+                elif self._slot - state.served_at < MAX_WAIT_SLOTS:
+                    self._held += 1
                     weights[ue.rnti] = self._hold
         return _Trial(weights) if self._drawn in first else weights
 
@@ -120,8 +131,9 @@ class UplinkChoice(Steering):
         waiting = {ue.rnti: ue.ul_buffer_bytes for ue in frame.ues if ue.ul_buffer_bytes}
         rntis = grants.ue_id.tolist()
         blocks = dict(zip(rntis, grants.resource_blocks.tolist() or [1] * len(rntis), strict=True))
-        if urgent := {rnti for rnti in rntis if rnti in self._deadlines_ms and rnti in waiting}:
-            return urgent
+        urgent = {rnti for rnti in rntis if rnti in self._deadlines_ms and rnti in waiting}
+        if first := urgent or {rnti for rnti, count in waiting.items() if count <= self._ues[rnti].thin_bytes}:
+            return first
         expected = zip(rntis, grants.expected_bytes.tolist(), strict=False)
         if emptied := {rnti for rnti, count in expected if 0 < waiting.get(rnti, 0) <= count}:
             return emptied
@@ -136,31 +148,41 @@ class UplinkChoice(Steering):
                 message = "This is EdgeRIC v2, whose uplink cannot be steered. Drop --pf-sched to steer its downlink."
                 self._health.report(Trouble.CANNOT_STEER, message)
             return
-        self._health.clear(Trouble.CANNOT_STEER)
         self._watch_downlink(frame, past[0])
         if self._granting.hear(frame):
             self._judge_trial(frame, past)
             self._draw(frame)
-            if self._config.protect_weakest:
-                self._keep_accounts(frame)
-        if self._deadlines_ms and self._slot % 1000 == 1:
-            if advice := hexadecimal_advice(self._deadlines_ms, self._ues):
-                self._health.report(Trouble.UNMAPPED_UES, advice)
-            else:
-                self._health.clear(Trouble.UNMAPPED_UES)
+            self._keep_accounts(frame)
+        if self._slot % _ADVICE_SLOTS == 0:
+            self._advise()
+
+    def _advise(self) -> None:
+        if advice := hexadecimal_advice(self._deadlines_ms, self._ues):
+            self._health.report(Trouble.UNMAPPED_UES, advice)
+        else:
+            self._health.clear(Trouble.UNMAPPED_UES)
+        if self._spared > _LEAST_SPARED and self._spared > 4 * self._held:
+            self._health.report(
+                Trouble.CANNOT_STEER,
+                "The uplink is hardly steered, because the UEs to hold back have downlink traffic. If the gNB runs on "
+                "x86, give --negative-weights.",
+            )
+        elif self._held > self._spared:
+            self._health.clear(Trouble.CANNOT_STEER)
+        self._held = self._spared = 0
 
     def _keep_accounts(self, frame: Frame) -> None:
-        self._band_blocks = max(self._band_blocks, min(sum([ue.ul_blocks for ue in frame.ues]), 275))
+        self._band_blocks = max(self._band_blocks, min(sum([ue.ul_blocks for ue in frame.ues]), 275), 1)
         accounts = {}
         for ue in frame.ues:
             state = self._ues[ue.rnti]
             state.account.enter(ue.ul_granted_bytes, ue.ul_blocks, ue.ul_buffer_bytes)
+            state.thin_bytes = state.account.thin_bytes(self._band_blocks)
             if state.account.block_bytes and self._slot - state.granted_at < _ACTIVE_SLOTS:
                 accounts[ue.rnti] = state.account
         settle(list(accounts.values()), self._band_blocks)
-        if accounts:
-            weakest = min(accounts, key=lambda rnti: accounts[rnti].block_bytes)
-            self._claims = {weakest: accounts[weakest].weight(self._band_blocks)}
+        if self._config.protect_weakest:
+            self._claims = {rnti: each.weight(self._band_blocks) for rnti, each in accounts.items()}
 
     def _draw(self, frame: Frame) -> None:
         if self._trial_slots:
