@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import urllib.request
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -22,8 +23,8 @@ from hetric.bridges.edgeric import link as edgeric_link
 from hetric.cli.app import app
 from hetric.core.errors import Conflict, InvalidArgument, Unavailable
 from support.bridges import srsran_config
-from support.gnb_wire import captured, fork_frame, read_weights, srsran_report
-from support.server import HETRIC
+from support.gnb_wire import captured, fork_frame, read_ratios, read_weights, srsran_report
+from support.server import HETRIC, Server, wait_until
 
 RESTING = [(1, 0, 100), (2, 0, 100)]
 UNEQUAL = srsran_report({68: {"bsr": 10**6, "pusch_snr_db": 30}, 69: {"bsr": 0}})

@@ -225,7 +225,10 @@ def test_a_cell_whose_downlink_forbids_every_zero_is_pointed_out(caplog):
 
 def test_a_thin_flow_goes_ahead_of_the_controllers_choice():
     bulk = {"ul": 700_000, "ul_granted": 4000, "ul_blocks": 40}
-    frames = [fork_frame(1, {1: bulk, 2: {"ul_granted": 512, "ul_blocks": 8}}), fork_frame(2, {1: bulk, 2: {"ul": 1500}})]
+    frames = [
+        fork_frame(1, {1: bulk, 2: {"ul_granted": 512, "ul_blocks": 8}}),
+        fork_frame(2, {1: bulk, 2: {"ul": 1500}}),
+    ]
     bridge, link = scripted_edgeric(frames, pf_sched=True)
     drive(bridge, FIRST)
     assert weights_of(link)[-1] == {1: 0, 2: 1}

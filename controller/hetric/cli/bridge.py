@@ -87,7 +87,14 @@ def edgeric(
     from hetric.bridges.edgeric.bridge import EdgericBridge
     from hetric.bridges.edgeric.link import ZmqLink
 
-    settings = _settings(EdgericConfig, config, address=address, weights_address=weights, pf_sched=pf_sched or None, negative_weights=negative_weights or None)
+    settings = _settings(
+        EdgericConfig,
+        config,
+        address=address,
+        weights_address=weights,
+        pf_sched=pf_sched or None,
+        negative_weights=negative_weights or None,
+    )
     if apply and settings.control_address is None:
         raise InvalidArgument("--weights: needed to steer a gNB that is not at its default address")
 

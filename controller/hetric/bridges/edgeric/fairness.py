@@ -6,7 +6,7 @@ from dataclasses import dataclass
 _MEMORY = 200
 """In grants for a rate, and in slots that grant the uplink for a share."""
 _STEEPNESS, _MOST_WEIGHT = 3, 20
-_LONG_SLOTS = 20
+_LONG_SLOTS = 60
 """A longer buffer does not excuse a larger debt. Its report may well be saturated."""
 _THIN_SHARE, _THIN_SLOTS = 0.2, 4
 
