@@ -1,6 +1,6 @@
 """Delay, drops and power of the uplink policies: the tables in docs/uplink.md.
 
-Usage: python benchmarks/uplink_quality.py [reference] [random] [change] [shared] [power] [replayed=CAPTURE.csv]
+Usage: python benchmarks/uplink_quality.py [rivals] [reference] [random] [change] [shared] [power] [replayed=CAPTURE.csv]
 """
 
 import sys
@@ -10,6 +10,8 @@ from typing import Any
 
 from tables import row
 
+import hetric
+from hetric_emulator.cells.run import run_uplink
 from hetric_emulator.runs import run_many
 from hetric_emulator.scenarios import load_scenario
 from hetric_emulator.world.generate import random_network, scaled
@@ -47,6 +49,40 @@ def named(*policies: str) -> list[Settings]:
 def delay(figures: Settings) -> str:
     drops = f" ({figures['drop_rate']:.1%})" if figures["drop_rate"] >= 0.001 else ""
     return f"{figures['mean_delay_ms']:.1f}{drops}"
+
+
+def frozen_ms(scenario: UplinkScenario) -> float:
+    """The mean delay of `lookahead` on its prior, with learning off from the start."""
+    delays_ms = []
+    for seed in SEEDS:
+        with hetric.Controller() as controller:
+            controller.configure("frozen", scenario.network())
+            controller.freeze("frozen")
+            result = run_uplink(scenario.override(seed=seed), controller, network="frozen")
+        delays_ms.append(result.figures["mean_delay_ms"])
+    return mean(delays_ms)
+
+
+def rivals(names: str = ",".join(REFERENCE)) -> None:
+    """The tuned rule is chosen for each scenario, on a shorter run with a seed of its own."""
+    row("Scenario", "Best tuned rule", "Its power, mW", "Frozen", "lookahead", "Its power, mW", "Its drops", "The rule")
+    for name in names.split(","):
+        scenario = load_scenario(name)
+        trials = measure(scenario.updated(slots=5000, warmup_slots=1000), TUNED, [0])
+        scores = [(trial["drop_rate"] >= MAX_DROPS, trial["mean_delay_ms"]) for trial in trials]
+        best = TUNED[scores.index(min(scores))]
+        rule, ours = measure(scenario, [best, *named("lookahead")])
+        rule_mw, our_mw = (f"{figures['mean_power_mw']:.0f}" for figures in (rule, ours))
+        row(
+            name,
+            delay(rule),
+            rule_mw,
+            f"{frozen_ms(scenario):.1f}",
+            delay(ours),
+            our_mw,
+            f"{ours['drop_rate']:.3%}",
+            best,
+        )
 
 
 def reference() -> None:
@@ -90,12 +126,12 @@ def change() -> None:
 
 
 def load_curve(scenario: UplinkScenario, loads: Sequence[float]) -> None:
-    policies = ("equal-share", "backpressure", "proportional-fair", "lookahead", "log-rule")
-    row(f"Load on {scenario.name}", *policies, "lookahead over the best of the first three")
+    policies = ("equal-share", "backpressure", "proportional-fair", "log-rule", "lookahead")
+    row(f"Load on {scenario.name}", *policies, "lookahead over the best rule")
     for load in loads:
         figures = measure(scaled(scenario, load), named(*policies))
         delays = [each["mean_delay_ms"] for each in figures]
-        row(load, *map(delay, figures), f"{delays[3] / min(delays[:3]):.2f}")
+        row(load, *map(delay, figures), f"{delays[4] / min(delays[:4]):.2f}")
 
 
 def shared() -> None:
@@ -123,7 +159,7 @@ def power() -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (reference, random, change, shared, power)}
+    tables = {table.__name__: table for table in (rivals, reference, random, change, shared, power)}
     for wanted in sys.argv[1:] or tables:
         print(f"\n{wanted}")
         name, *arguments = wanted.split("=", 1)
