@@ -65,6 +65,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 def print_records(title: str, records: Sequence[Mapping[str, Any]], text_columns: int = 1) -> None:
     """A row for each record, under the same names as in its JSON form."""
+    print()
     print_table(title, list(records[0]), ([*map(figure_text, record.values())] for record in records), text_columns)
 
 

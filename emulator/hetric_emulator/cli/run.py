@@ -75,9 +75,9 @@ def run(
     classes, ues = summary.pop("classes", {}), summary.pop("ues", [])
     print_fields(summary)
     if len(classes) > 1:
-        print_records("\nBy class", [{"class": name} | figures for name, figures in classes.items()])
+        print_records("By class", [{"class": name} | figures for name, figures in classes.items()])
     if by_ue and ues:
-        print_records("\nBy UE", ues, text_columns=2)
+        print_records("By UE", ues, text_columns=2)
 
 
 def scenarios(as_json: Json = False) -> None:

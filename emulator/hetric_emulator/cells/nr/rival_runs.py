@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from itertools import product
+from functools import cache
+from typing import NamedTuple
 
 from hetric_emulator.cells.nr.radio import NrRadio
 from hetric_emulator.cells.result import MOST_LATE_SHARE, UplinkResult
@@ -13,8 +14,13 @@ MOST_COST = 0.15
 """Polling may cost this share of stock's bulk throughput, or of the blocks where nobody sends bulk."""
 TRIAL_SLOTS = 8000
 _PERIODS_IN_PATTERNS = (0, 0.5, 1, 2, 3, 4, 8)
-_FINALISTS = 6
 _SIZES_BYTES = (0, 150, 512)
+
+
+class _Polling(NamedTuple):
+    polling_ms: float
+    polling_bytes: int
+    polls_last: bool
 
 
 def run_rival(scenario: UplinkScenario, progress: Callable[[int], None] | None = None) -> UplinkResult:
@@ -40,21 +46,18 @@ def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> Upli
     periodic = [each.flow.traffic for each in scenario.flow_sets() if isinstance(each.flow.traffic, PeriodicTraffic)]
     packets = sorted({traffic.packet_bytes for traffic in periodic})
     sizes = {*_SIZES_BYTES, *packets[:2], *packets[-1:]}
-    choices = [
-        {"polling_ms": period_ms, "polling_bytes": size}
-        for period_ms, size in product(
-            sorted(periods_ms, reverse=True) if nr.polling_ms is None else [nr.polling_ms],
-            sorted(sizes) if nr.polling_bytes is None else [nr.polling_bytes],
-        )
-    ]
-    if len(choices) == 1 and nr.polls_last is not None:
+    periods = sorted(periods_ms, reverse=True) if nr.polling_ms is None else [nr.polling_ms]
+    sizes_bytes = sorted(sizes) if nr.polling_bytes is None else [nr.polling_bytes]
+    orders = [False, True] if nr.polls_last is None else [nr.polls_last]
+    if len(periods) == len(sizes_bytes) == len(orders) == 1:
         return scenario
     slots = min(scenario.slots, TRIAL_SLOTS)
     trial = scenario.model_copy(update={"slots": slots, "warmup_slots": slots // 10, "keep_records": False})
     stock = _play(trial, "stock")
 
-    def rank(choice: dict[str, float]) -> tuple[float, ...]:
-        result = _play(trial.model_copy(update={"nr": nr.model_copy(update=choice)}), "polling")
+    @cache
+    def rank(choice: _Polling) -> tuple[float, ...]:
+        result = _play(trial.model_copy(update={"nr": nr.model_copy(update=choice._asdict())}), "polling")
         classes = result.classes.values()
         delays = [figures["mean_delay_ms"] for figures in classes if figures["mean_delay_ms"]]
         return (
@@ -64,9 +67,16 @@ def best_polling(scenario: UplinkScenario, most_cost: float = MOST_COST) -> Upli
             sum(map(math.log, delays)),
         )
 
-    finalists = sorted(choices, key=rank)[:_FINALISTS]
-    orders = (False, True) if nr.polls_last is None else (nr.polls_last,)
-    return scenario.updated(nr=min((each | {"polls_last": last} for each in finalists for last in orders), key=rank))
+    def climb(polls_last: bool) -> _Polling:
+        """The best period for the size in hand, then the best size for that, until neither changes."""
+        best, before = _Polling(periods[0], sizes_bytes[len(sizes_bytes) // 2], polls_last), None
+        while best != before:
+            before = best
+            best = min([best, *(best._replace(polling_ms=period_ms) for period_ms in periods)], key=rank)
+            best = min([best, *(best._replace(polling_bytes=size) for size in sizes_bytes)], key=rank)
+        return best
+
+    return scenario.updated(nr=min(map(climb, orders), key=rank)._asdict())
 
 
 def bulk_mbps(result: UplinkResult) -> float:

@@ -60,6 +60,7 @@ class Chart:
     log_y: bool = False
     steps: bool = False
     wide: bool = False
+    from_zero: bool = False
     x_ticks: Sequence[str] = ()
     """Names for the places 0, 1, 2 and so on."""
 
@@ -103,6 +104,8 @@ def _draw(chart: Chart, figure: Figure) -> None:
             axis.set_minor_formatter(NullFormatter())
     if not chart.log_x and all(np.asarray(line.x).dtype.kind == "i" for line in chart.lines):
         axes.locator_params(axis="x", integer=True)
+    if chart.from_zero:
+        axes.set_ylim(bottom=-0.02 * axes.get_ylim()[1])
     if chart.x_ticks:
         axes.set_xticks(range(len(chart.x_ticks)), [shorten(tick, 24, placeholder="…") for tick in chart.x_ticks])
     axes.grid(alpha=0.25)

@@ -9,6 +9,7 @@ from hetric_emulator.experiments.capacity import SATISFIED_SHARE, Capacity
 from hetric_emulator.experiments.report.charts import Chart, Line
 from hetric_emulator.experiments.report.page import Section
 
+_MOST_LINEAR_RATIO = 20
 _USUAL_FOR_A_CLASS = ("mean_delay_ms", "p99_delay_ms", "late_share")
 
 
@@ -50,7 +51,10 @@ def _chart(sweep: list[Comparison], key: str, measure: Measure, label: str | Non
         lines.append(Line(entries[0].policy, np.array(values)[order] if numeric else order, mean, ci95))
     ticks = () if numeric else [value_text(value) for value in values]
     title = f"{label}: {measure.label}" if label else measure.label
-    return Chart(title, key, measure.label, lines, log_y=measure.key.endswith("delay_ms"), x_ticks=ticks)
+    drawn = np.array([line.y for line in lines])
+    drawn = drawn[np.isfinite(drawn)]
+    log_y = measure.key.endswith("delay_ms") and len(drawn) > 0 and drawn.max() > _MOST_LINEAR_RATIO * drawn.min()
+    return Chart(title, key, measure.label, lines, log_y=bool(log_y), from_zero=not log_y, x_ticks=ticks)
 
 
 def capacity_table(searches: Sequence[Capacity]) -> tuple[list[str], list[list[str]]]:
