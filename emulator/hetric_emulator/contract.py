@@ -12,13 +12,15 @@ import numpy as np
 from hetric.core.uplink.policies.interface import UplinkPolicy
 from hetric.core.uplink.reports import Grants, SlotReport, UeReports
 from hetric.core.uplink.scheduler import UplinkScheduler
+from hetric_emulator.cells.nr.radio import NrRadio
 from hetric_emulator.cells.paper.radio import EmulatedRadio
+from hetric_emulator.cells.run import radio_for
 from hetric_emulator.scenarios import load_scenario
 from hetric_emulator.world.generate import scaled
 from hetric_emulator.world.scenario import UplinkScenario
 
 
-def _play(radio: EmulatedRadio, scheduler: UplinkScheduler, slots: int) -> list[Grants]:
+def _play(radio: EmulatedRadio | NrRadio, scheduler: UplinkScheduler, slots: int) -> list[Grants]:
     decisions: list[Grants] = []
     while len(decisions) < slots and (report := radio.observe()) is not None:
         decisions.append(scheduler.schedule(report))
@@ -29,7 +31,10 @@ def _play(radio: EmulatedRadio, scheduler: UplinkScheduler, slots: int) -> list[
 
 
 class UplinkPolicyContract:
-    """Each test runs on every one of `scenarios`: by default the paper's network, and a shared cell."""
+    """Each test runs on every one of `scenarios`: by default the paper's network, and a shared cell.
+
+    A policy for 5G cells names one of those, such as `quiet`. `slots` counts uplink slots.
+    """
 
     policy: ClassVar[type[UplinkPolicy]]
     scenarios: ClassVar[tuple[str, ...]] = ("light", "shared-cell")
@@ -39,10 +44,11 @@ class UplinkPolicyContract:
         for name in self.scenarios:
             scenario = load_scenario(name)
             assert isinstance(scenario, UplinkScenario), f"{name} is not an uplink scenario"
-            yield scenario.updated(slots=2 * self.slots, **changes)
+            pattern = scenario.uplink.tdd_pattern
+            yield scenario.updated(slots=2 * self.slots * len(pattern) // pattern.count("U"), **changes)
 
-    def start(self, scenario: UplinkScenario) -> tuple[EmulatedRadio, UplinkScheduler]:
-        return EmulatedRadio(scenario), UplinkScheduler(scenario.uplink, scenario.seed, self.policy)
+    def start(self, scenario: UplinkScenario) -> tuple[EmulatedRadio | NrRadio, UplinkScheduler]:
+        return radio_for(scenario), UplinkScheduler(scenario.uplink, scenario.seed, self.policy)
 
     def test_it_carries_a_light_load_without_help(self) -> None:
         for scenario in self.networks(uplink={"max_wait_slots": 10**6}):
@@ -54,7 +60,9 @@ class UplinkPolicyContract:
     def test_it_grants_nothing_when_there_is_nothing_to_send(self) -> None:
         for scenario in self.networks():
             _, scheduler = self.start(scenario)
-            for slot, ues in enumerate((UeReports(), UeReports([7], [0], cell=[0]), UeReports())):
+            pattern = scenario.uplink.tdd_pattern
+            for turn, ues in enumerate((UeReports(), UeReports([7], [0], cell=[0]), UeReports())):
+                slot = turn * len(pattern) + pattern.index("U")
                 assert not len(scheduler.schedule(SlotReport(slot, ues)))
             assert not scheduler.last_fault, f"{scenario.name}: {scheduler.last_fault}"
 
@@ -76,12 +84,12 @@ class UplinkPolicyContract:
         faults = {
             "report_delay_slots": 3,
             "snr_reports": "after-sending",
-            "block_error_rate": 0.1,
             "feedback_loss": 0.1,
         }
-        for scenario in self.networks(faults=faults):
+        for scenario in self.networks(faults={"block_error_rate": 0.1}):
             stay_ms = scenario.uplink.decision_ms * self.slots / 4
-            churning = scenario.updated(faults={"stay_ms": stay_ms, "away_ms": stay_ms, "id_change_ms": stay_ms})
+            churn = {"stay_ms": stay_ms, "away_ms": stay_ms, "id_change_ms": stay_ms}
+            churning = scenario if scenario.nr else scenario.updated(faults=faults | churn)
             radio, scheduler = self.start(churning)
             _play(radio, scheduler, scenario.slots)
             assert np.isfinite(scheduler.stats().learner_error), scenario.name

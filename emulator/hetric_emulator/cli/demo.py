@@ -64,7 +64,7 @@ def _opening(comparison: Comparison) -> Section:
     about = (
         "A gNB cannot see its UEs' buffers. Under its stock scheduler a packet waits for the UE's next scheduling "
         "request, and then for a grant. hetric's default policy, lookahead, learns when each flow's packets come, and "
-        "has a grant waiting."
+        "has a grant waiting. Until it knows the rhythm it probes, with grants that often find nothing."
     )
     print(f"\n{fill(about, 100)}\n\n{title}:\n{picture.text()}\n\n{comparison.scenario.description}")
     print_table(f"{comparison.title()}, from a cold start", *comparison.class_table(), text_columns=2)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from hetric.core.jit import kernel
 from hetric.core.uplink.observe.estimates import MAX_DECIBELS
+from hetric_emulator.world.propagation import GeometricChannel, SlowChannel, TraceChannel
 from hetric_emulator.world.replays import shared_out
-from hetric_emulator.world.scenario import GeometricChannel, SlowChannel, TraceChannel, UplinkScenario
+from hetric_emulator.world.scenario import UplinkScenario
 from hetric_emulator.world.traces import ChannelTrace
 
 MIN_DISTANCE_M = 1.0

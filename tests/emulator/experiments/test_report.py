@@ -78,6 +78,9 @@ def test_the_demo_leaves_only_its_report(tmp_path):
     assert max(delay_ms["lookahead"], delay_ms["olius"]) < delay_ms["backpressure"] < delay_ms["round-robin"]
     page = Page(tmp_path / "hetric-report.html")
     assert all(title in page.text for title in ("Price", "Revenue", "Delay against load"))
+    assert "Once it has learned" in page.charts()[0]
+    stock_ms, learned_ms = map(float, re.findall(r"^  (?:stock|lookahead) +([\d.]+) ms", done.stdout, re.MULTILINE)[2:])
+    assert learned_ms < stock_ms / 2
 
 
 @pytest.mark.slow

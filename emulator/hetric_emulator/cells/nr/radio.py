@@ -20,8 +20,9 @@ from hetric_emulator.cells.result import UplinkResult
 from hetric_emulator.world.channels import Channels
 from hetric_emulator.world.nr import RIVALS
 from hetric_emulator.world.scenario import UplinkScenario
-from hetric_emulator.world.traffic import ARRIVAL, MAX_PACKETS_PER_BLOCK, Traffic
+from hetric_emulator.world.traffic import ARRIVAL, Traffic
 
+MAX_PACKETS = 4_000_000
 DRAWS_PER_BLOCK = 40_000
 MIN_BLOCK_SLOTS, MAX_BLOCK_SLOTS = 64, 2048
 
@@ -192,8 +193,9 @@ class NrRadio:
         settings, lag = cell.settings[0], int(cell.settings["block_lag"][0])
         waiting = cell.arrivals[settings["next_arrival"] :]
         arrivals = np.concatenate((waiting, self._traffic.draw(first, count)), dtype=ARRIVAL)
-        if (packets := int(arrivals["packets"].sum())) > MAX_PACKETS_PER_BLOCK:
-            raise LimitExceeded(f"traffic: has over {MAX_PACKETS_PER_BLOCK} packets in {count} slots")
+        packets = int(arrivals["packets"].sum())
+        if packets + cell.meters.tallies["batches"][0] > MAX_PACKETS:
+            raise LimitExceeded(f"traffic: over {MAX_PACKETS} packets are queued or come in the next {count} slots")
         snr_db = self._channels.draw(first, count)[0]
         before = cell.snr_db[-lag:] if first else snr_db[:1].repeat(lag, axis=0)
         # A full buffer adds a packet at the start, and another behind each packet of a flow that shares it.

@@ -66,9 +66,15 @@ class Timeline:
         for track, colour in zip(self.tracks, self.colours, strict=True):
             shown = track.arrived < stop_ms
             axes.plot(track.arrived[shown], track.delay[shown], "o", color=colour, markersize=3.5, label=track.policy)
+        learner = self.tracks[-1]
+        padded = learner.sent[~learner.had_data & (learner.sent < stop_ms)]
+        label = f"{learner.policy}'s grants that were all padding"
+        axes.plot(
+            padded, np.full(len(padded), 0.04), "|", color=_PADDING, transform=axes.get_xaxis_transform(), label=label
+        )
         axes.set(xlabel="time from a cold start, ms", ylabel="delay, ms", xlim=(0, stop_ms), ylim=(0, None))
-        axes.set_title("Every packet. The shaded spans are drawn above", loc="left", fontweight="bold")
-        axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2)
+        axes.set_title("Every packet (the shaded spans are above)", loc="left", fontweight="bold")
+        axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3)
         axes.grid(alpha=0.25)
 
     def _window(self, axes: Any, start_ms: float) -> None:
