@@ -82,6 +82,7 @@ SENDER = layout(
     ("told_at", "i8"),  # when a block last brought a buffer report; 0 if never
     ("column_at", "i8"),  # the time that `backlog_bytes` last described
     ("request_by", "i8"),  # a scheduling request says that a frame came by this slot; 0 if none
+    ("requested_at", "i8"),  # when the standing request was first seen
     ("framed_at", "i8"),  # the slot of the last block that showed a new frame
     ("listed_at", "i8"),  # when Buffers last named it
     ("width", "i8"),  # its highest group, plus 1

@@ -112,8 +112,8 @@ def note_grants(flows: Flows, members: Table, ues: Table) -> None:
             _send(sender, block, ue.blocks, ue.capacity_bytes)
             _charge(load, block, ue.blocks * max(1 - ue.backlog_bytes / max(ue.capacity_bytes, 1.0), 0.0) / 2)
             load.pre_grants += ue.backlog_bytes == 0
-            if clock.by_blocks:
-                ue.delivered_bytes = 0.0
+            if clock.by_blocks or (flows.settings[0].request_slots and not clock.heard_at):
+                ue.delivered_bytes = 0.0  # Its reception will be counted.
 
 
 @inlined

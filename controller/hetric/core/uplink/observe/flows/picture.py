@@ -199,7 +199,6 @@ def _look_past_grants(flows: Flows, row: int, sparing: bool) -> None:
         flow.oldest_at = flows.frames[row, group, ALL, flow.finished % FRAMES].at if waiting else flow.known_at
     if sender.request_by:
         _requested_bytes(flows, row, sparing)
-    sender.unanswered = sender.requesting
     for turn in range(sender.first, sender.last + 1):
         block = flows.blocks[row, turn % RING]
         if block.turn != turn:
@@ -237,7 +236,13 @@ def _take_request(settings: Record, clock: Record, sender: Record, requesting: b
     # A request that was sent just before a pre-grant is for the frame that the pre-grant has carried.
     if requesting and not sender.requesting and empty and sender.framed_at < sent_by - settings.longest_gap:
         sender.request_by = sender.request_by or sent_by
+    if requesting and not sender.requesting:
+        sender.requested_at = clock.now
     sender.requesting = requesting
+    # A block that was sent after the request has answered it, though the gNB keeps its flag up until the next grant.
+    # That flag can hide a new request only once the UE has had another occasion.
+    carried = sender.heard_slot > sender.requested_at - clock.lag
+    sender.unanswered = requesting and not (carried and clock.now < sender.requested_at + settings.request_slots)
 
 
 @inlined

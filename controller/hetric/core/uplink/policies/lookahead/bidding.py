@@ -30,6 +30,7 @@ PRICES = layout(
 """One cell. Prices are in slots of one frame's delay."""
 
 MIN_GRANT_MS = 0.06
+SPARE_DISCOUNT = 0.7
 BAND_MS, IDLE_BAND_MS = 2.4, 0.4
 """The least delay that a slot's whole band of padding must save, in a full cell and in an idle one."""
 MAX_GRANT_MS, MAX_MARKUP = 5.0, math.log(60)
@@ -78,8 +79,8 @@ def _claim(settings: Record, clock: Record, flow: Record, terms: Terms) -> tuple
     if not (flow.bulk or flow.shed):
         return flow.left, _known_worth(settings, clock, flow) + terms.grant_price, 0.0
     if flow.shed and flow.left < SMALL_SHARE * settings.blocks * terms.block_bytes:
-        waited = 2 * (clock.now - flow.oldest_at) * settings.slot_ms / PATIENCE_MS
-        return flow.left, clock.ahead[1] * (0.2 + waited**2) + terms.grant_price, 0.0
+        waited = (clock.now - flow.oldest_at) * settings.slot_ms / PATIENCE_MS
+        return flow.left, clock.ahead[1] * (0.3 + 0.6 * waited / (1 + waited)) + terms.grant_price / 2, 0.0
     owed = min(flow.owed - (flow.backlog - flow.left), flow.left)
     if flow.guaranteed and owed >= min(flow.guaranteed * OWED_MS / settings.slot_ms, flow.left):
         return owed, owed / flow.guaranteed + terms.grant_price, flow.left - owed
@@ -114,8 +115,8 @@ def _bid(flows: Flows, row: int, ue: Record, terms: Terms, bid: Record, scratch:
     if not known and (sender.unanswered or sender.silent):
         known, worth = 1.0, 2 * clock.ahead[1] + terms.grant_price
     if sender.may_hope and not sender.request_by and known < terms.reach_bytes:
-        hoped, planned = _hope(flows, row, terms, 0.0 if known else terms.grant_price / 4, scratch)
-        if known or hoped > terms.grant_price:
+        hoped, planned = _hope(flows, row, terms, 0.0 if known else terms.least_worth / 4, scratch)
+        if known or hoped > terms.least_worth:
             worth, ue.unseen_bytes = worth + hoped, planned
     if worth or bulk:
         room = (known + ue.unseen_bytes) * (1 + HEADER_SHARE) + HEADER_BYTES * (known > 0)
@@ -165,6 +166,7 @@ def decide_flows(flows: Flows, radios: Table, cells: Table, ues: Table, bidder: 
                     float(settings.min_blocks),
                     reach * (ue.max_blocks or settings.blocks) * ue.block_bytes,
                     grant_price / ue.weight,
+                    (grant_price - SPARE_DISCOUNT * price.grant) / ue.weight,
                     block_price / ue.weight * (0.1 if filled else 1.0),
                     request_wait,
                     longest_wait,

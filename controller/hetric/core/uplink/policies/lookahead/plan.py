@@ -24,6 +24,7 @@ DEVIATIONS = (0.0, 1.0, 1.7, 2.4, 3.1)
 """The sizes that are tried, above the median."""
 DEADLINE_MARGIN = 3
 """Slots: a frame needs one to be ready and one to be sent, and its time is a guess."""
+LESSON_FRAMES = 1.5
 NEGLIGIBLE = 1e-3
 MIN_SIZE_SPREAD = 0.003
 
@@ -41,6 +42,8 @@ class Terms(NamedTuple):
     reach_bytes: float
     """The most that can be granted before a report comes back. No more than this is ever wasted on one frame."""
     grant_price: float
+    least_worth: float
+    """Of a bid in this slot. It is below the price, since a slot that is not crowded has grants to spare."""
     block_price: float
     request_wait: float
     """The mean time that a frame takes to earn its own grant."""
@@ -90,7 +93,7 @@ def may_pay(clock: Record, terms: Terms, flow: Record, source: Record, next_gran
     saved = (clock.now - flow.seen_at) * min(next_grant, terms.request_wait + terms.block_price)
     if waited + next_grant > allowed > 0:
         saved += _late_cost(terms, flow) * min(waited + next_grant - allowed, waited)
-    return bool(source.flat * saved > terms.grant_price * (1.0 if flow.left == 0 else 0.5))
+    return bool(source.flat * saved > terms.least_worth * (1.0 if flow.left == 0 else 0.5))
 
 
 @inner
@@ -103,6 +106,13 @@ def _worth_of_now(clock: Record, terms: Terms, flow: Record, source: Record, sin
     allowed = flow.deadline - DEADLINE_MARGIN - (clock.round_trip[0] if frame_blocks > 4 * probe_blocks + 16 else 0.0)
     allowed = max(allowed, 1.0)  # A large frame may need a second grant, one round trip later.
     start = expected_frames(source, since)
+    mass = expected_frames(source, clock.now) - start
+    if mass > 0.97 and source.period > clock.ahead[2] + 4 * terms.grant_price + 6 * source.spread:
+        # A frame has come and the next is far off, so the best other plan serves it in the next uplink slot.
+        newly_late = expected_frames(source, max(clock.now + clock.ahead[1] - allowed, since))
+        newly_late -= expected_frames(source, max(clock.now - allowed, since))
+        waste = min(terms.block_price * max(full_blocks - min(mass, 1.0) * frame_blocks, 0.0), clock.round_trip[1])
+        return float(mass * clock.ahead[1] + terms.grant_price + waste + late_cost * newly_late)
     for place in range(AHEAD):
         at = clock.now + clock.ahead[place]
         due[place] = expected_frames(source, at)
@@ -199,9 +209,15 @@ def plan(clock: Record, terms: Terms, flow: Record, source: Record, scratch: Scr
     new, worth = scratch[MASS, latest], 0.0
     too_old = clock.now + clock.round_trip[0] - flow.deadline + DEADLINE_MARGIN
     late_cost = _late_cost(terms, flow) if since < too_old + clock.ahead[1] else 0.0
-    if new * (terms.request_wait + terms.block_price + late_cost) > terms.grant_price / 2:
+    if new * (terms.request_wait + terms.block_price + late_cost) > terms.least_worth / 2:
         worth = _worth_of_now(clock, terms, flow, source, since, scratch)
-    if heaviest < 0 and worth < terms.grant_price / 4:
+        if source.period and new < 0.5:
+            # Where the doubt is about the phase and not jitter, an early grant also teaches it for the frames to come.
+            unsure = source.next_variance / source.spread**2
+            worth += (
+                LESSON_FRAMES * unsure * max(new - source.flat * (clock.now - since), 0.0) * min(clock.ahead[1], 5.0)
+            )
+    if heaviest < 0 and worth < terms.least_worth / 4:
         return 0.0, 0.0
     # That worth is of frames that fit. One that does not waits for its report, and may be late for it.
     if late_cost and new > 0 and since < too_old:
