@@ -34,6 +34,21 @@ def test_a_request_is_answered_and_an_idle_ue_is_not(policy):
     assert ask(scheduler, 9, scheduling_request=True) >= math.ceil((512 + 8) / 100)
 
 
+def test_a_request_that_a_block_has_carried_waits_until_it_could_be_a_new_one():
+    scheduler = cell()
+    ask(scheduler, 99, received=[(89, 92, 0, 0)])
+    ask(scheduler, 104, feedback=[UplinkFeedback(99, applied=Grants([7], [2]))], scheduling_request=True)
+    ask(
+        scheduler,
+        109,
+        feedback=[UplinkFeedback(104, applied=Grants())],
+        received=[(99, 192, 100, 0)],
+        scheduling_request=True,
+    )
+    later = [ask(scheduler, slot, scheduling_request=True) > 0 for slot in range(114, 149, 5)]
+    assert later == [False] * 6 + [True]
+
+
 def test_grants_since_the_report_are_subtracted_and_downlink_slots_are_no_gaps():
     scheduler = cell()
     assert [ask(scheduler, slot, 12_000, age=slot - 95) for slot in (104, 109, 114, 119)] == [50, 50, 21, 0]

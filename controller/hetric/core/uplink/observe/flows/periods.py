@@ -174,7 +174,7 @@ def fit(frames: Table, known_period: float, found: Table) -> float:
     rate, counted, silence = _rate(frames, sizes)
     while (frames[len(frames) - 1].by - frames[0].after) * counted > MAX_CYCLES and len(frames) >= MIN_FRAMES:
         frames = frames[1:]
-    if len(frames) < MIN_FRAMES or not counted > 0:
+    if len(frames) < MIN_FRAMES or not 0 < counted < 1 or frames[len(frames) - 1].by <= frames[0].until:
         return 0.0
     _peaks(frames, LOWEST * counted, min(HIGHEST * counted, 1 / MIN_PERIOD), frequencies[:PEAKS])
     unit, units = _unit_bytes(frames, sizes), 0.0

@@ -17,7 +17,8 @@ from hetric.core.uplink.flow_records import Flows, new_flows, ue_bytes
 from hetric.core.uplink.meters import Meters
 from hetric.core.uplink.observe.flows import blocks, load
 from hetric.core.uplink.observe.flows.arrivals import search_one
-from hetric.core.uplink.observe.flows.picture import Stated, observe_flows, take_buffers
+from hetric.core.uplink.observe.flows.picture import observe_flows
+from hetric.core.uplink.observe.flows.stated import Stated, take_buffers
 from hetric.core.uplink.observe.history import History
 from hetric.core.uplink.observe.roster import Roster, RosterChange, row_of
 from hetric.core.uplink.reports import Buffers, SlotReport, UeReports, UplinkFeedback
