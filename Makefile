@@ -26,6 +26,7 @@ generated: $(VENV)/.runtime
 benchmarks: $(VENV)/.test
 	$(BIN)/python benchmarks/slot_loop.py
 	$(BIN)/python benchmarks/round_trip.py
+	$(BIN)/python benchmarks/many_networks.py
 	$(BIN)/python benchmarks/scaling.py
 
 clean:
