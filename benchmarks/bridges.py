@@ -21,7 +21,7 @@ from hetric.bridges.edgeric.link import ZmqLink
 from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame
 from hetric.bridges.run import BridgeRun
 from hetric.core.uplink.scheduler import warm_up
-from hetric_emulator.gnb.cell import EmulatedCell, gnb_scenario
+from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario
 from hetric_emulator.gnb.edgeric import EdgericGnb
 from hetric_emulator.gnb.lockstep import run_edgeric
 
@@ -84,7 +84,7 @@ class _Peer:
         addresses = f"ipc://{folder}/frames", f"ipc://{folder}/weights"
         self._out.bind(addresses[0])
         self._in.subscribe(b"")
-        self._in.rcvtimeo = 20
+        self._in.rcvtimeo = 5
         self._in.connect(addresses[1])
         process = multiprocessing.get_context("spawn").Process(target=_answer, args=(kind, *addresses))
         process.start()
@@ -98,6 +98,7 @@ class _Peer:
         self._index += 1
         frame = self._frames[self._index % len(self._frames)]
         frame.index = self._index
+        frame.ues[-1].rnti = FIRST_RNTI + 3 + self._index % 2  # The bridge does not repeat an answer.
         data = frame.SerializeToString()
         while self._in.poll(0):
             self._in.recv()

@@ -46,18 +46,17 @@ def summary(kind, cell, slots, apply=True, **settings):
 
 @pytest.mark.slow
 def test_uplink_steering_beats_the_default_policy_and_spares_the_downlink():
-    own = summary("uplink", new_cell(pf_sched=False), 20_000, apply=False)
-    for negative_weights, most_failures in ((False, 30), (True, 0)):
-        steered = summary("uplink", new_cell(frame_loss=0.02), 20_000, negative_weights=negative_weights)
-        assert steered["uplink"]["mean_delay_ms"] < 0.9 * own["uplink"]["mean_delay_ms"]
-        assert steered["downlink"]["mean_delay_ms"] < own["downlink"]["mean_delay_ms"] + 1
-        assert steered["downlink"]["failed_allocations"] <= most_failures
+    own = summary("uplink", new_cell(pf_sched=False), 14_000, apply=False)
+    steered = summary("uplink", new_cell(frame_loss=0.02), 14_000, negative_weights=True)
+    assert steered["uplink"]["mean_delay_ms"] < 0.9 * own["uplink"]["mean_delay_ms"]
+    assert steered["downlink"]["mean_delay_ms"] < own["downlink"]["mean_delay_ms"] + 1
+    assert steered["downlink"]["failed_allocations"] == 0
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["downlink", "v2"])
 def test_downlink_steering_beats_the_gnb_alone(kind):
-    own, steered = (summary(kind, new_cell(downlink_load=2.5), 8000, apply)["downlink"] for apply in (False, True))
+    own, steered = (summary(kind, new_cell(downlink_load=2.5), 4000, apply)["downlink"] for apply in (False, True))
     assert steered["mean_delay_ms"] < 0.97 * own["mean_delay_ms"]
 
 

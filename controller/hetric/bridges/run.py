@@ -17,7 +17,7 @@ from hetric.service.api import ControllerApi, UplinkSession
 _CHECK_EVERY_S = 1.0
 _STATUS_EVERY_S = 10.0
 _MAX_UES_SHOWN = 32
-_LEASE_PATIENCE_S = 5.0
+_LEASE_PATIENCE_S = 3.0
 """A crashed bridge's lease lapses within 3 s, or three decisions if that is longer."""
 
 
