@@ -64,6 +64,15 @@ def test_senders_with_a_moving_window_share_the_band_and_starve_nobody():
     assert blocks[0] == pytest.approx(blocks[1], rel=0.05)
 
 
+@pytest.mark.parametrize("policy", ["lookahead", "proportional-fair"])
+def test_a_greedy_ue_gains_nothing_and_loses_nothing_by_changing_id(policy):
+    cell, granted = UplinkScheduler(UplinkConfig(policy=policy), 0), 0
+    for slot in range(600):
+        grants = cell.schedule(SlotReport(slot, UeReports([1, 2, 100 + slot // 5], [250_000] * 3, [15, 15, 3])))
+        granted += slot >= 300 and grants.ue_id[0] >= 100
+    assert granted == pytest.approx(100, abs=10)
+
+
 def test_an_idle_spell_leaves_the_learner_no_worse_than_a_cold_one():
     scenario = load_scenario("heavy").updated(warmup_slots=0)
     changes = [{"slot": 0, "load_factor": 0}, {"slot": 1500, "load_factor": 1}]

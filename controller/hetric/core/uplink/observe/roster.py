@@ -43,6 +43,13 @@ class RosterChange:
             carried[joined & (self.cell == cell)] = peers.mean(axis=0) if len(peers) else initial
         return carried
 
+    def hand_over(self, old: NDArray[Any], new: NDArray[Any]) -> None:
+        """Give each UE that joined the values of one that left its cell, if any did: it may only have changed id."""
+        joined, left = self.previous_row < 0, self.left()
+        for cell in set(self.cell[joined].tolist()) & set(self.previous_cell[left].tolist()):
+            rows, values = np.flatnonzero(joined & (self.cell == cell)), old[left & (self.previous_cell == cell)]
+            new[rows[: len(values)]] = values[: len(rows)]
+
     def follow(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
         """Per-UE `values` in the new order, with zeros for new UEs."""
         if not len(self.previous_cell):

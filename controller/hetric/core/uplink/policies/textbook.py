@@ -138,7 +138,8 @@ class _Textbook(UplinkPolicy):
         self._bids.costs["per_byte"] = self._bids.costs["scale"] = 1
 
     def rearrange(self, change: RosterChange) -> None:
-        self.memory = change.carry(self.memory, 0.0)
+        old, self.memory = self.memory, change.carry(self.memory, 0.0)
+        change.hand_over(old, self.memory)
         self._allocate(len(self.memory))
 
     def decide(self, slot: Slot) -> None:

@@ -23,12 +23,15 @@ PACKET_BYTES = 1500
 DRAINED = 0.3
 """A backlog that falls to this share of its peak has drained. TCP halves its window and no more."""
 LONG_RUN = 8
-"""Slots of the whole band."""
+"""Slots of the whole band: the least that a UE must have been granted to count as bulk."""
 LEVEL_REFILLS, PEAK_REFILLS, UNDRAINED_MS = 2, 8, 1000
+"""And so many times its backlog, if the report stayed level or, for so long, did not drain."""
 SUSPICION = 0.25
+"""The share of the proof at which sparse flows are already protected."""
 BULK_WORTH = 2.0
 """In the learned cost's unit, so that cells with and without bulk can weigh each other's grants."""
 CHEAP_SHARE, SPARE_SHARE, MAX_LEAD = 0.1, 0.025, 100.0
+"""The shares of a cell up to which thin flows get a clear lead, and room to spare; and the largest lead."""
 SPARSE = 25.0
 """A UE that uses this many times less of its cell than the heaviest outbids it, whatever was learned."""
 
@@ -57,6 +60,13 @@ def _stays_level(radio: Record, flow: Record, slot_bytes: float, doubt: float) -
 
 
 @inlined
+def _looks_level(radio: Record, flow: Record, slot_bytes: float) -> bool:
+    """Too soon to say, but likely. A large backlog that came all at once and has not moved since needs least proof."""
+    sudden = flow.level_sent == flow.peak_sent > slot_bytes and flow.level_bytes > LONG_RUN * slot_bytes
+    return bool(sudden or _stays_level(radio, flow, slot_bytes, SUSPICION))
+
+
+@inlined
 def _never_drains(radio: Record, ue: Record, flow: Record, slot_bytes: float) -> bool:
     """A sender with a moving window, which refills a round trip later."""
     flow.undrained_ms += radio.decision_ms
@@ -78,7 +88,7 @@ def find_bulk(radio: Record, ues: Table, traits: Table, flows: Table) -> tuple[b
         _follow_level(ue, flow, slot_bytes)
         flow.bulk = _stays_level(radio, flow, slot_bytes, 1.0) | _never_drains(radio, ue, flow, slot_bytes)
         found |= flow.bulk and ue.eligible
-        suspected |= flow.peak_sent > LONG_RUN * slot_bytes or _stays_level(radio, flow, slot_bytes, SUSPICION)
+        suspected |= flow.peak_sent > LONG_RUN * slot_bytes or _looks_level(radio, flow, slot_bytes)
     return found, suspected
 
 
@@ -136,7 +146,7 @@ def protect_sparse(
     for row in range(len(ues)):
         if ues[row].eligible:
             top_price = max(top_price, _steepest(costs[row], curves, row) * costs[row].reach)
-            looks_level = _stays_level(radio, flows[row], traits[row].service, SUSPICION)
+            looks_level = _looks_level(radio, flows[row], traits[row].service)
             heaviest = max(heaviest, flows[row].recent_bytes / traits[row].service, 1.0 * looks_level)
     for row in range(len(ues)):
         if ues[row].eligible:

@@ -47,7 +47,10 @@ class Lookahead(UplinkPolicy):
         self._bids = Bids(self._terms, np.zeros(ues, COST), np.zeros((ues, SEGMENTS + 1)))
 
     def rearrange(self, change: RosterChange) -> None:
-        self.traits, self.flows = change.follow(self.traits), change.follow(self.flows)
+        old, self.traits, self.flows = self.flows, change.follow(self.traits), change.follow(self.flows)
+        for share in ("recent_bytes", "band_share"):
+            self.flows[share] = change.carry(old[share], 0.0)
+        change.hand_over(old, self.flows)
         self.throughput = change.carry(self.throughput, 0.0)
         self._bundle()
 
