@@ -87,7 +87,7 @@ def test_the_fits_extra_ridge_is_the_negative_part_of_the_spectrum(seed):
     matrix = 100 * np.random.default_rng(seed).normal(size=(16, 16))
     scales, axes = np.linalg.eigh(matrix + matrix.T)
     add_shortfall(matrix + matrix.T, total := np.zeros((16, 16)))
-    np.testing.assert_allclose(total, -(axes * np.minimum(scales, 0)) @ axes.T, atol=0.01)
+    np.testing.assert_allclose(total, -(axes * np.minimum(scales, 0)) @ axes.T, atol=0.05)
 
 
 def test_a_grant_is_cut_to_the_ues_cap_and_others_get_the_free_blocks():

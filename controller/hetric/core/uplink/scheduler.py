@@ -46,6 +46,7 @@ class UplinkScheduler:
             self._counts, self._history, self._matcher, self._meters, self._supervisor, self._tracker
         )
         self._sequencer: Sequencer[Grants] = Sequencer()
+        self._reply = guard.new_reply()
         self._unsettled: Slot | None = None
         self._rearrange(self._history.roster, None, Tracker.least_width(config))
 
@@ -145,11 +146,12 @@ class UplinkScheduler:
             self._supervisor.rearrange(change)
 
     def _issue(self, slot: Slot) -> Grants:
-        fault, forced, columns = guard.issue(slot)
+        fault, forced, count = guard.issue(slot, self._reply)
         if fault:
             self._supervisor.overrule(slot, guard.FAULTS[fault])
-            _, forced, columns = guard.issue(slot)
+            _, forced, count = guard.issue(slot, self._reply)
         self._counts.overdue += forced
+        columns = [column[:count].copy() for column in self._reply]
         return Grants.typed(*columns, guard.priorities(slot) if self.config.priorities else EMPTY[F32])
 
     @property

@@ -1,11 +1,12 @@
 """Stands between any policy and the cell: checks its grants, bounds each UE's wait, and builds the reply."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hetric.core.jit import Record, fixed_types, inner, kernel
+from hetric.core import limits
+from hetric.core.jit import Record, fixed_types, in_place, inner, kernel
 from hetric.core.uplink.link import attenuation_in, capacity_bytes, spread_interference
 from hetric.core.uplink.records import Table
 from hetric.core.uplink.slot import Slot
@@ -21,6 +22,21 @@ FAULTS = (
 """By the number that `issue` returns."""
 
 FREE_ROUNDS = 4
+
+
+class Reply(NamedTuple):
+    """Room for the columns of Grants. To copy them out is faster than to have a kernel make new arrays."""
+
+    ue_id: NDArray[np.uint64]
+    blocks: NDArray[np.uint32]
+    power_dbm: NDArray[np.float32]
+    joint: NDArray[np.bool_]
+    expected_bytes: NDArray[np.uint32]
+
+
+def new_reply() -> Reply:
+    dtypes = (np.uint64, np.uint32, np.float32, np.bool_, np.uint32)
+    return Reply._make(np.empty(limits.MAX_UES, dtype) for dtype in dtypes)
 
 
 @inner
@@ -117,9 +133,9 @@ def _fit(radio: Record, cell: Record, ues: Table) -> None:
 
 
 @fixed_types
-@kernel
-def issue(slot: Slot) -> tuple[int, int, tuple[NDArray[Any], ...]]:
-    """Returns a fault's number (nothing is changed then), how many grants were forced, and the columns of Grants."""
+@in_place
+def issue(slot: Slot, reply: Reply) -> tuple[int, int, int]:
+    """Returns a fault's number (nothing is changed then), how many grants were forced, and how many `reply` has."""
     radio, members, cells, ues, cross = slot.radio[0], slot.members, slot.cells, slot.ues, slot.cross
     fault = forced = count = 0
     for cell in cells:
@@ -133,8 +149,7 @@ def issue(slot: Slot) -> tuple[int, int, tuple[NDArray[Any], ...]]:
         for row in range(len(ues)):
             count += ues[row].blocks > 0
             members[row].waited = members[row].waited + 1 if ues[row].reported_bytes and not ues[row].blocks else 0
-    ue_id, joint = np.empty(count, np.uint64), np.empty(count, np.bool_)
-    blocks, expected, power_dbm = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.float32)
+    ue_id, blocks, power_dbm, joint, expected = reply
     at = 0
     for row in range(len(ues) if count else 0):
         ue, cell = ues[row], cells[members[row].cell]
@@ -147,7 +162,7 @@ def issue(slot: Slot) -> tuple[int, int, tuple[NDArray[Any], ...]]:
             ue_id[at], blocks[at], joint[at] = members[row].id, ue.blocks, ue.joint
             power_dbm[at] = radio.power_dbm[ue.level]
             at += 1
-    return fault, forced, (ue_id, blocks, power_dbm, joint, expected)
+    return fault, forced, count
 
 
 @fixed_types

@@ -10,7 +10,7 @@ from hetric.core.jit import inlined, inner, kernel
 type Matrix = NDArray[np.float64]
 
 MAX_SWEEPS = 12
-NEGLIGIBLE = 1e-3
+NEGLIGIBLE = 1e-2
 """Beside the fit's ridge, which is 1."""
 
 
@@ -45,10 +45,26 @@ def _diagonalise(matrix: Matrix, axes: Matrix) -> None:
             return
 
 
+@inner
+def _is_definite(matrix: Matrix, slack: float, factor: Matrix) -> bool:
+    """Whether no eigenvalue is below `-slack`, which is when Cholesky's method succeeds."""
+    for row in range(len(matrix)):
+        for column in range(row + 1):
+            left = matrix[row, column] + slack * (row == column)
+            for earlier in range(column):
+                left -= factor[row, earlier] * factor[column, earlier]
+            if row == column and not left > 0:
+                return False
+            factor[row, column] = math.sqrt(left) if row == column else left / factor[column, column]
+    return True
+
+
 @kernel
 def add_shortfall(symmetric: Matrix, total: Matrix) -> None:
     """Add to `total` the least that would make `symmetric` positive semidefinite. It overwrites `symmetric`."""
     size = len(symmetric)
+    if _is_definite(symmetric, NEGLIGIBLE, np.empty((size, size))):
+        return
     axes = np.zeros((size, size))
     for at in range(size):
         axes[at, at] = 1.0

@@ -145,26 +145,28 @@ def protect_sparse(
     top_price = heaviest = 0.0
     for row in range(len(ues)):
         if ues[row].eligible:
-            top_price = max(top_price, _steepest(costs[row], curves, row) * costs[row].reach)
             looks_level = _looks_level(radio, flows[row], traits[row].service)
             heaviest = max(heaviest, flows[row].recent_bytes / traits[row].service, 1.0 * looks_level)
     for row in range(len(ues)):
-        if ues[row].eligible:
-            ratio = min(heaviest, 1.0) / (SPARSE * _demand(members[row], ues[row], traits[row]) + 1e-12)
-            if ratio > 1:
-                least = ratio * ratio * top_price / traits[row].service
-                costs[row].scale *= max(least / _steepest(costs[row], curves, row), 1.0)
+        needed = SPARSE * max(members[row].arrival_rate, ues[row].reported_bytes * (1 / FAIR_MEMORY))
+        taken = min(heaviest, 1.0) * traits[row].service
+        if ues[row].eligible and needed < taken:
+            top_price = top_price or _top_price(ues, costs, curves)
+            least = (taken / needed) ** 2 * top_price / traits[row].service
+            costs[row].scale *= max(least / _mean_cost(costs[row], curves, row), 1.0)
+
+
+@inner
+def _top_price(ues: Table, costs: Table, curves: Table) -> float:
+    """The highest bid for the whole band."""
+    top = 1e-300
+    for row in range(len(ues)):
+        top = max(top, ues[row].eligible * _mean_cost(costs[row], curves, row) * costs[row].reach)
+    return top
 
 
 @inlined
-def _steepest(cost: Record, curves: Table, row: int) -> float:
+def _mean_cost(cost: Record, curves: Table, row: int) -> float:
     """The mean cost of a byte, before the UE's weight."""
     slope: float = curves[row, -1] * cost.per_byte / (curves.shape[1] - 1)
     return slope
-
-
-@inlined
-def _demand(member: Record, ue: Record, traits: Record) -> float:
-    """The share of its cell that a UE needs."""
-    share: float = max(member.arrival_rate, ue.reported_bytes / FAIR_MEMORY) / traits.service
-    return share
