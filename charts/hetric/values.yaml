@@ -36,7 +36,8 @@ security:
 
 server:
   checkpointSeconds: 10
-  # The limit on a pod's learners. Keep the memory limit and the volume at about four times this.
+  # The limit on a pod's learners. Beyond them the pod needs 250 MiB, and room for six copies of a network while that
+  # network is changed. The volume needs twice this, and room for what is shelved.
   maxLearnerMib: 512
   logLevel: info
   extraArgs: []

@@ -21,6 +21,7 @@ ues:
 """
 
 
+@pytest.mark.slow
 def test_flows_and_their_figures_reach_get_status_and_metrics(server, client, tmp_path):
     """Two seconds. The second UE's deadline is shorter than a slot, so each of its 100 frames is late."""
     (tmp_path / "cell.yaml").write_text(SCENARIO)

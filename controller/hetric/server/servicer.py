@@ -81,8 +81,6 @@ class Servicer(ControllerServiceServicer):
         try:
             if count > self._max_streams + spare:
                 raise LimitExceeded(f"streams: the limit is {self._max_streams}")
-            if not (spare or self.workers.reserve(count + _KEPT_THREADS)):
-                raise LimitExceeded("streams: the system's limit on threads or memory allows the server no more")
             yield
         except Exception as error:
             self.abort(error, context)
@@ -110,6 +108,8 @@ class Servicer(ControllerServiceServicer):
         self, request_iterator: Iterator[pb.ScheduleStreamRequest], context: Context
     ) -> Iterator[pb.ScheduleStreamResponse]:
         with self.stream(context):
+            if not self.workers.reserve(self._open_streams + _KEPT_THREADS):
+                raise LimitExceeded("streams: the system's limit on threads or memory allows the server no more")
             reply = pb.ScheduleStreamResponse()
             for message in request_iterator:
                 request = message.request
