@@ -21,7 +21,7 @@ from hetric.bridges.edgeric.link import ZmqLink
 from hetric.bridges.edgeric.v1.wire_pb2 import ForkFrame
 from hetric.bridges.run import BridgeRun
 from hetric.core.uplink.scheduler import warm_up
-from hetric_emulator.gnb.cell import FIRST_RNTI, EmulatedCell, gnb_scenario
+from hetric_emulator.gnb.cell import EmulatedCell, gnb_scenario
 from hetric_emulator.gnb.edgeric import EdgericGnb
 from hetric_emulator.gnb.lockstep import run_edgeric
 
@@ -63,7 +63,7 @@ def _answer(kind: str, frames_address: str, weights_address: str) -> None:
         while True:
             if data := link.receive():
                 link.send(data)
-    config = EdgericConfig(pf_sched=kind == "uplink")
+    config = EdgericConfig(pf_sched=kind == "uplink", negative_weights=True)
     warm_up([config.uplink()])
     run = BridgeRun(EdgericBridge(config, link, steer=True), Controller())
     gc.freeze()
@@ -98,7 +98,6 @@ class _Peer:
         self._index += 1
         frame = self._frames[self._index % len(self._frames)]
         frame.index = self._index
-        frame.ues[-1].rnti = FIRST_RNTI + 3 + self._index % 2  # The bridge does not repeat an answer.
         data = frame.SerializeToString()
         while self._in.poll(0):
             self._in.recv()
@@ -113,7 +112,10 @@ class _Peer:
 
 @app.command()
 def latency(frames: int = 5000, slot_ms: float = 0.5) -> None:
-    """From sending a 4-UE frame to having the answer. The peers take turns, so that they meet the same noise."""
+    """From sending a 4-UE frame to having the answer. The peers take turns, so that they meet the same noise.
+
+    The bridge leaves a frame unanswered when its last weights still hold.
+    """
     with ExitStack() as stack:
         recorded = _busy_frames()
         peers = {kind: _Peer(stack, kind, recorded) for kind in ("echo", "uplink", "downlink")}

@@ -221,10 +221,9 @@ def test_a_socket_that_this_user_may_not_open_is_named(tmp_path, monkeypatch, pu
 @pytest.mark.slow
 def test_srsran_shows_each_ue_and_rides_out_a_restart_of_its_controller(tmp_path, srsran_file):
     with Server(tmp_path) as server, websocket([UNEQUAL], repeat=True) as (address, heard):
-        options = ("--config", srsran_file, "--controller", server.address, "--metrics-listen", "127.0.0.1:0")
+        options = ("--config", srsran_file, "--controller", f"local:{server.socket}", "--metrics-listen", "127.0.0.1:0")
         with started("bridge", "srsran", address, "--apply", "--json", *options) as process:
             url = process.stderr.readline().split()[-1]
-            assert "local socket" in process.stderr.readline()
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
             def wait_for(metric):

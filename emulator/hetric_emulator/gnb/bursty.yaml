@@ -1,7 +1,8 @@
 name: gnb
 description: Two near UEs and two far ones with unequal bursty traffic, near the capacity of a 20 MHz TDD cell
 warmup_slots: 0
-nr: {preset: srsran, bsr: always-short, link: shannon, max_element_bits: 7.41}
+# 110 elements give a lone UE the rates that it has on a running gNB, whose control channels take some blocks.
+nr: {preset: srsran, bsr: always-short, link: shannon, max_element_bits: 7.41, block_elements: 110}
 uplink: {power_levels_dbm: [20], buffer_bytes: 3000000}
 radio: {noise_dbm: 20, coherence_ms: 100}
 # Dealt to two slices in turn, the near UEs share one and the far UEs the other.

@@ -25,6 +25,8 @@ _SAVE_EVERY_MS = 1000
 _BUFFER_PER_REPORTED_BYTE = 0.85
 """A BSR is the top of a step, and a short one's steps are 39% apart."""
 _SATURATED_BYTES = {700_000: 150_000}
+_NET_ELEMENTS = 110
+"""What a block of the band is worth once control channels have had theirs, from a lone UE's rate on a 20 MHz cell."""
 _SHANNON_GAP = 2
 """The emulator's link: an element carries log2(1 + SNR / gap) bits."""
 
@@ -142,7 +144,12 @@ class Recording:
             "description": f"{self._now_ms / 1000:g} s of an srsRAN gNB's uplink, from its reports",
             "slots": max(round(self._now_ms / carrier.slot_ms), 1),
             "warmup_slots": 0,
-            "nr": {"preset": "srsran", "link": "shannon", "max_element_bits": most_bits},
+            "nr": {
+                "preset": "srsran",
+                "link": "shannon",
+                "max_element_bits": most_bits,
+                "block_elements": _NET_ELEMENTS,
+            },
             "uplink": {"slot_ms": carrier.slot_ms, "resource_blocks": carrier.resource_blocks, "tdd_pattern": pattern},
             "ues": [
                 {
