@@ -2,7 +2,7 @@
 
 python benchmarks/pricing.py [--games N] [SECTION ...]
 
-The defaults of `forecast` were chosen on seeds below 1000, so this starts above them.
+The defaults of `forecast` were chosen on seeds below 1000. The samples here were fixed before that.
 """
 
 import argparse
@@ -21,8 +21,12 @@ from hetric_emulator.pricing.solver import solve
 from hetric_emulator.pricing.stations import measure
 from hetric_emulator.scenarios import load_scenario
 
-FIRST_SEED = 10_000
+FIRST_SEED, RADIO_SEED, FADING_SEED = 10_000, 20_000, 30_000
 SIZES = (2, 10, 50, 200)
+CURVES = {
+    "ceiling": {"efficiency": 0.8, "gap_db": 3, "max_bits_per_hz": 5.5},
+    "MCS steps": {"efficiency": 0.8, "gap_db": 3, "steps": "mcs"},
+}
 EPOCH_LENGTHS = (1, 2, 3, 5, 10)
 
 Rows = Iterator[tuple[str, str, bool | None]]
@@ -34,8 +38,8 @@ def random_game(seed: int, stations: int, slots: int, pricing=None, changes=(), 
     return PricingScenario(seed=seed, slots=slots, pricing=pricing or {}, radio=radio, changes=changes)
 
 
-def runs(games: int, *args, **options) -> list[PricingResult]:
-    return [run_pricing(random_game(FIRST_SEED + game, *args, **options)) for game in range(games)]
+def runs(games: int, *args, first_seed: int = FIRST_SEED, **options) -> list[PricingResult]:
+    return [run_pricing(random_game(first_seed + game, *args, **options)) for game in range(games)]
 
 
 def settling(results: list[PricingResult], within: int) -> tuple[float, float, float]:
@@ -96,9 +100,34 @@ def noise(games: int) -> Rows:
 
 
 def fading(games: int) -> Rows:
-    results = runs(games, 10, 12_000, fading="rayleigh")
+    results = runs(games, 10, 12_000, fading="rayleigh", first_seed=FADING_SEED)
     figures, deviation = settling(results, 10_000), np.mean([result.gap[:10_000].sum() for result in results])
     yield "Rayleigh, 10 stations", f"{text(*figures)}, deviation {deviation:.1f}", figures[0] >= 0.8 and deviation <= 40
+
+
+def rates(games: int) -> Rows:
+    """Within 3% in every one of slots 150 to 199, and on their mean, which forgives stations that never come to rest."""
+    for name, curve in CURVES.items():
+        for stations in SIZES[:2]:
+            for reports in ("both", "rates"):
+                results = runs(games, stations, 200, rates=curve, reports=reports, first_seed=RADIO_SEED)
+                always = np.mean([each.gap[150:].max() <= 0.03 for each in results])
+                on_average = np.mean([each.gap[150:].mean() <= 0.03 for each in results])
+                figures = f"{always:.1%} in every slot, {on_average:.1%} on average"
+                yield f"{name}, {stations} stations, {reports}", figures, always >= 0.9
+
+
+def wifi(games: int) -> Rows:
+    for stations in SIZES[:2]:
+        results = runs(games, stations, 2000, wifi=[{}], first_seed=RADIO_SEED)
+        changes = np.array([each.summary()["price_changes"] for each in results])
+        near = np.array([each.gap[1000:].mean() <= 0.03 for each in results])
+        figures = f"{near.mean():.1%} within 3%; changes: median {np.median(changes):g}, {np.mean(changes <= 10):.1%} at most 10"
+        yield f"bursts, {stations} stations", figures, np.mean(near & (changes <= 10)) >= 0.9
+        for name, change in (("all gains change", {"redraw": "all"}), ("Wi-Fi leaves", {"wifi": []})):
+            results = runs(games, stations, 650, changes=[{"slot": 500} | change], wifi=[{}], first_seed=RADIO_SEED)
+            followed = np.mean([each.gap[600:].mean() <= 0.03 for each in results])
+            yield f"{name}, {stations} stations", f"{followed:.1%} within 3% after 100 slots", followed >= 0.9
 
 
 def report_us(scenario: PricingScenario) -> np.ndarray:
@@ -137,7 +166,7 @@ def speed(games: int) -> Rows:
 
 
 def main() -> int:
-    sections = {section.__name__: section for section in (paper, cold, change, noise, fading, speed)}
+    sections = {section.__name__: section for section in (paper, cold, change, noise, fading, rates, wifi, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(sections)}; by default all")
     parser.add_argument("--games", type=int, default=200)

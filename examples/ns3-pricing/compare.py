@@ -23,8 +23,8 @@ PRICING = yaml.safe_load((HERE / "network.yaml").read_text())["pricing"]
 POLICIES = {"forecast": {}, "ihql": {"policy": "ihql", "epoch_slots": 10, "diminishing_rates": True}}
 """With the paper's epochs of 100 slots, ihql would not have tried every price by the end of the run."""
 SPLITS = {"even split": 0.5, "licensed alone": 1.0, "unlicensed alone": 0.0}
-LEARNING_SLOTS, MEASURED_SLOTS = 300, 100
-PINNED_SLOTS, SCREENING_SLOTS, CHECKING_SLOTS = 80, 6, 40
+LEARNING_SLOTS, MEASURED_SLOTS = 200, 50
+PINNED_SLOTS, SCREENING_SLOTS, CHECKING_SLOTS = 40, 3, 20
 
 
 class Run(NamedTuple):

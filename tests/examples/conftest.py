@@ -24,3 +24,8 @@ def cpp():
 @pytest.fixture(scope="session")
 def ns3():
     return build("ns3")
+
+
+@pytest.fixture(scope="session")
+def ns3_pricing():
+    return build("ns3-pricing")

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hetric.core.pricing.market import Market
 from hetric.core.pricing.reports import StationReport
@@ -110,3 +112,25 @@ def test_forecast_averages_when_only_the_unlicensed_band_fluctuates():
         lease.send([each._replace(unlicensed_sinr_db=rng.normal(each.unlicensed_sinr_db, 2)) for each in reports])
         offers.append((lease.offer.price.value, lease.offer.licensed_fraction))
     assert offers[-500:] == [game.stackelberg()] * 500
+
+
+@pytest.mark.parametrize("gains", ["all", "cross"])
+@pytest.mark.parametrize("seed", [1, 2, 14, 22, 43, 46])
+def test_forecast_does_not_take_an_early_change_for_noise(gains, seed):
+    """Before any reading is steady, a step could be either."""
+    common = {"slots": 150, "pricing": {}, "radio": {"random_stations": 2}, "changes": [{"slot": 2, "redraw": gains}]}
+    assert run(PricingScenario(seed=seed, **common)).gap[-1] <= 0.01
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 30), st.floats(0, 50), st.floats(0, 50), st.floats(-150, 150) | st.none()), max_size=8
+    )
+)
+@settings(max_examples=25)
+def test_any_rates_leave_a_state_that_can_be_restored(spells):
+    lease = Lease(Market(PlainGame().config("forecast", "c"), 1))
+    for slots, licensed, unlicensed, reading in spells:
+        for _ in range(slots):
+            lease.send([StationReport("c", lease.offer.licensed_fraction["c"], licensed, unlicensed, reading, reading)])
+    Market(lease.market.config, 1).restore(lease.market.save())

@@ -91,7 +91,7 @@ def _look_for_bursts(bursts: Record, reading_db: float, step_db: float, least_db
 
 
 @inner
-def _count(bursts: Record, slots: float, busy: float) -> None:
+def count_run(bursts: Record, slots: float, busy: float) -> None:
     """A run of slots is counted when it ends, since one that lasts is no sample of the neighbour."""
     bursts.counted = min(bursts.counted + slots, SHARE_MEMORY)
     bursts.share += (busy - bursts.share) * slots / bursts.counted
@@ -102,7 +102,7 @@ def _count(bursts: Record, slots: float, busy: float) -> None:
 
 @inner
 def _take_quiet(bursts: Record) -> int:
-    _count(bursts, bursts.spell, 1.0)
+    count_run(bursts, bursts.spell, 1.0)
     bursts.spell, bursts.gap = 0.0, bursts.gap + 1.0
     if bursts.gap == LONGEST_GAP_SLOTS + 1:
         bursts.age = 0.0
@@ -116,7 +116,7 @@ def _take_busy(bursts: Record, reading_db: float, quiet_db: float, least_db: flo
     if bursts.spell == 0:
         if bursts.gap > LONGEST_GAP_SLOTS:
             bursts.age = 0.0
-        _count(bursts, min(bursts.gap, LONGEST_GAP_SLOTS), 0.0)
+        count_run(bursts, min(bursts.gap, LONGEST_GAP_SLOTS), 0.0)
         bursts.gap, bursts.spell_top_db, bursts.spell_bottom_db = 0.0, reading_db, reading_db
     bursts.spell += 1.0
     bursts.spell_top_db = max(bursts.spell_top_db, reading_db)

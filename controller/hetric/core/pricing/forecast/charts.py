@@ -100,3 +100,10 @@ def rate_at(chart: Floats, sinr: float, stepped: bool, hopeful: bool) -> float:
     one, other = _bend(chart, at - 1), _bend(chart, at)
     bend = 1.5 * max(one, other, 0.0) if hopeful else (one + other) / (2.0 if one and other else 1.0)
     return float(max(min(low + (rates[at] - low) * before / (before + after) + bend * before * after, rates[at]), low))
+
+
+@inner
+def carries_at(chart: Floats, sinr: float) -> bool:
+    """Whether the link has carried anything at this SINR or a lower one."""
+    at = _place(chart, sinr * (1.0 + 1e-9))
+    return bool(at > 0 and chart[RATE, at - 1] > 0)

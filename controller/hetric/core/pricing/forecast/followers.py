@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from hetric.core.pricing.config import PricingConfig
-from hetric.core.pricing.forecast import charts, curves, probes, readings, survey, trust
+from hetric.core.pricing.forecast import charts, curves, probes, readings, responses, survey, trust
 from hetric.core.pricing.forecast.gauge import LEVEL
 from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
 from hetric.core.pricing.reports import RATES, READINGS
 from hetric.core.pricing.roles import Followers, Outlook
 from hetric.core.pricing.state import State
 
-BURSTY_STAY_SLOTS = 10
+CHARTED_STAY_SLOTS, BURSTY_STAY_SLOTS = 6, 10
+CHARTED_MARGIN, SURVEY_MARGIN, BURSTY_MARGIN = 0.002, 0.004, 0.015
+"""See `Outlook`."""
 RESTING_SHARE = 0.95
 UNSTEADY_SHARE = 0.2
 """The leader is told to be patient once this share of followers needs time."""
@@ -76,7 +78,7 @@ class ForecastFollowers(Followers):
             survey.learn(self._surveys, self.ratios, rows, values)
 
     def respond(self, rows: Indices) -> None:
-        readings.respond(self._tables, rows, self.column)
+        responses.respond(self._tables, rows, self.column)
         places = np.full_like(self._places, -1) if self.frozen else self._places
         probes.respond(self._surveys, self.seats, rows, self.prices, self.column, places)
         if len(self._knots) < len(self.fractions):
@@ -87,42 +89,48 @@ class ForecastFollowers(Followers):
         pass
 
     def unrest(self, rows: Indices) -> float:
-        return readings.unrest(self._tables, rows, self.column)
+        return responses.unrest(self._tables, rows, self.column)
 
     def at_rest(self, rows: Indices) -> bool:
-        return readings.count_resting(self._tables, rows) > RESTING_SHARE * len(rows)
+        return responses.count_resting(self._tables, rows) > RESTING_SHARE * len(rows)
 
     def _beside_bursts(self, rows: Indices) -> bool:
-        return bool(np.count_nonzero(self.seats["bursts"]["counted"][rows]) > UNSTEADY_SHARE * len(rows))
+        counted = self.seats["bursts"]["counted"][rows] + self.seats["deferrals"]["counted"][rows]
+        return bool(np.count_nonzero(counted) > UNSTEADY_SHARE * len(rows))
 
     def outlook(self, rows: Indices) -> Outlook | None:
-        ages = np.empty(len(rows))
-        surveying, bursty, rises, falls = readings.census(self._tables, rows, ages)
+        ages, sweep_slots = np.empty(len(rows)), len(self._knots) + survey.REPEATS - 1
+        surveying, bursty, rises, falls = responses.census(self._tables, rows, ages)
         if surveying + bursty > UNSTEADY_SHARE * len(rows):
             ages = np.where(self._surveying[rows], self._surveys.seats["age"][rows], ages)
             age = float(np.quantile(ages[ages >= 0], 0.3, method="higher"))
             if surveying >= bursty:
-                return Outlook(age, len(self._knots) + survey.REPEATS, self._stay_slots, 0.004)
+                return Outlook(
+                    age,
+                    sweep_slots + 1,
+                    self._stay_slots,
+                    BURSTY_MARGIN if self._beside_bursts(rows) else SURVEY_MARGIN,
+                )
             if self._beside_bursts(rows):
-                return Outlook(age, 0, BURSTY_STAY_SLOTS, 0.015)
-            return Outlook(age + 23, 0, 6, 0.002)
+                return Outlook(age, 0, BURSTY_STAY_SLOTS, BURSTY_MARGIN)
+            return Outlook(age + sweep_slots, 0, CHARTED_STAY_SLOTS, CHARTED_MARGIN)
         if max(rises, falls) > 0.4 * len(rows) and min(rises, falls) <= 0.1 * len(rows):
             # A station that has come or gone explains a jump better than a neighbour does.
             slots = self.seats["bursts"]["slots"]
             if slots[slots > 0].min() > slots.max() - 8:
-                return Outlook(0, 1, 0, 0)
+                return Outlook(0, 1, 0, 0)  # never ready: wait and see whether the jump is undone
         return None
 
     def traffic(self, rows: Indices, columns: Indices) -> Floats:
-        traffic = readings.forecast(self._tables, rows, not self._beside_bursts(rows))
+        traffic = responses.forecast(self._tables, rows, not self._beside_bursts(rows))
         probes.forecast(self._surveys, rows, self.prices, traffic)
         return traffic.take(columns, axis=1)
 
     def utilities(self, rows: Indices) -> Floats:
-        utilities = readings.utilities(self._tables, rows, self.column)
+        utilities = responses.utilities(self._tables, rows, self.column)
         for at in np.flatnonzero(self._surveying[rows]):
             licensed, unlicensed = self._surveys.means[rows[at]]
-            worth = unlicensed + (1 - self.prices[self.column]) * licensed
+            worth = self._surveys.seats["airtime"][rows[at]] * unlicensed + (1 - self.prices[self.column]) * licensed
             utilities[at] = np.interp(self.fractions, self._surveys.knots, worth)
         return utilities
 

@@ -24,8 +24,9 @@ LOYALTY = 0.002
 CROWD_LOYALTY = 0.006
 """The same among hundreds of stations, where revenue is flat near its peak and every move unsettles someone."""
 YOUNG_SLOTS = 124
-"""After this age a price stands for half the age, and gives way less readily."""
 OLD_LOYALTY, RECENT_LOYALTY = 0.015, 0.1
+"""Where forecasts need time and are older than YOUNG_SLOTS, the gain that moves a price which has stood for half their
+age, and the gain that moves a more recent one."""
 
 
 class ForecastLeader(Leader):

@@ -15,6 +15,7 @@ from hetric.core.pricing.forecast.survey import (
     Surveys,
     curves_of,
     is_restless,
+    is_stepped,
     is_sweeping,
     nearest,
     probe_noise,
@@ -23,12 +24,16 @@ from hetric.core.pricing.rates import Floats, Indices
 
 MAX_TURNS = 10
 FIRST_FRACTION = 0.25
-TIE = 2e-4
-"""In units of the unlicensed band. Among fractions whose worth is this close, the smallest is taken."""
-WORTH_A_PROBE = 2e-4
-"""The least expected gain, in the same units."""
-NEAR_PRICES = ((0.0, 1.0), (-0.07, 0.4), (0.07, 0.4), (-0.16, 0.1), (0.16, 0.1))
-"""Probes also serve the forecasts at these offsets from the price, with these weights."""
+SAME_RATE = 2e-4
+"""In units of the band."""
+WORTH_A_PROBE = 5e-5
+"""The least expected gain, in units of the unlicensed band."""
+NEAR_PRICES = ((0.0, 1.0), (-0.07, 0.4), (0.07, 0.4), (-0.16, 0.1), (0.16, 0.1), (1.0, 0.5))
+"""Probes also serve the forecasts at these offsets from the price, with these weights. The last stands for
+the top price, which can be best where rates have steps: a station then buys whatever costs it no unlicensed step."""
+TOP_PRICE = 0.95
+HOPE, HOPEFUL_SLOTS = 0.6, 90
+"""A young follower with steps forecasts the most that it might buy within this many standard deviations."""
 REACH = 0.21
 """How far from its split a station may probe to learn a slope."""
 SLOTS_PER_PRICE = 250.0
@@ -37,14 +42,21 @@ SLOTS_PER_PRICE = 250.0
 
 @inner
 def utility(own: Survey, knot: int, price: float) -> float:
-    return float(own.unlicensed.mean[knot] + (1.0 - price) * own.licensed.mean[knot])
+    return float(own.seat.airtime * own.unlicensed.mean[knot] + (1.0 - price) * own.licensed.mean[knot])
+
+
+@inner
+def _buys_more(own: Survey, knot: int) -> bool:
+    """More power for the same licensed rate never pays."""
+    rates = own.licensed.mean
+    return bool(knot == 0 or abs(rates[knot] - rates[knot - 1]) > SAME_RATE * own.bands[LICENSED].unit)
 
 
 @inner
 def best_knot(own: Survey, price: float) -> int:
-    best, tie = 0, TIE * own.bands[UNLICENSED].unit
+    best = 0
     for knot in range(len(own.licensed.mean)):
-        if utility(own, knot, price) > utility(own, best, price) + tie:
+        if utility(own, knot, price) > utility(own, best, price) and _buys_more(own, knot):
             best = knot
     return best
 
@@ -53,14 +65,7 @@ def best_knot(own: Survey, price: float) -> int:
 def _doubt(own: Survey, knot: int, base: int, price: float) -> float:
     """The standard deviation of one knot's utility less another's."""
     licensed = (1.0 - price) ** 2 * gap_covariance(own.licensed, knot, knot, base)
-    return math.sqrt(max(gap_covariance(own.unlicensed, knot, knot, base) + licensed, 1e-18))
-
-
-@inner
-def _may_be_better(own: Survey, knot: int, best: int) -> bool:
-    """More power for the same licensed rate never pays."""
-    rates, tie = own.licensed.mean, TIE * own.bands[LICENSED].unit
-    return bool(knot != best and (knot == 0 or abs(rates[knot] - rates[knot - 1]) > tie))
+    return math.sqrt(max(own.seat.airtime**2 * gap_covariance(own.unlicensed, knot, knot, base) + licensed, 1e-18))
 
 
 @inner
@@ -68,12 +73,14 @@ def _contest(own: Survey, price: float) -> tuple[float, int, int]:
     """The open question with the largest expected gain: that gain, the challenger, and the knot that it might beat."""
     largest, challenger, holder = 0.0, 0, 0
     for offset, weight in NEAR_PRICES:
-        near = min(max(price + offset, 0.0), 1.0)
+        if offset == 1.0 and not is_stepped(own.bands[UNLICENSED]):
+            continue
+        near = min(max(price + offset, 0.0), max(price, TOP_PRICE))
         best = best_knot(own, near)
         for knot in range(len(own.licensed.mean)):
             doubt = _doubt(own, knot, best, near)
             score = (utility(own, knot, near) - utility(own, best, near)) / doubt
-            if score > -4.0 and _may_be_better(own, knot, best):
+            if score > -4.0 and knot != best and _buys_more(own, knot):
                 chance = 0.5 * math.erfc(-score / math.sqrt(2.0))
                 gain = weight * doubt * (score * chance + math.exp(-(score**2) / 2.0) / math.sqrt(2.0 * math.pi))
                 if gain > largest:
@@ -106,7 +113,10 @@ def _is_probing(own: Survey, player: Record) -> bool:
     seat = own.seat
     if seat.age < SEARCH_SLOTS or seat.tick < SLOTS_PER_PRICE * seat.move:
         return True
-    return (is_restless(own) or seat.stillness < 0.15) and uniform(player) < max(2.0 * SEARCH_SLOTS / seat.age, 0.05)
+    noisy = seat.stillness < 0.15 or own.bands[LICENSED].noise > (0.01 * own.bands[LICENSED].unit) ** 2
+    return (noisy or is_restless(own) or seat.airtime < 1) and uniform(player) < max(
+        2.0 * SEARCH_SLOTS / seat.age, 0.05
+    )
 
 
 @inner
@@ -166,6 +176,15 @@ def respond(surveys: Surveys, players: Record, rows: Indices, prices: Floats, co
             players[row].choice = nearest(surveys.knots, FIRST_FRACTION) if is_sweeping(own) else best_knot(own, price)
 
 
+@inner
+def _purchase(own: Survey, price: float, hope: float) -> float:
+    best = most = best_knot(own, price)
+    for knot in range(best + 1, len(own.licensed.mean) * (hope > 0)):
+        if utility(own, knot, price) + hope * _doubt(own, knot, best, price) > utility(own, best, price):
+            most = knot
+    return float(own.licensed.mean[most])
+
+
 @in_place
 def forecast(surveys: Surveys, rows: Indices, prices: Floats, traffic: Floats) -> None:
     """Fill in the active followers' rows of `traffic`. One that is still sweeping promises nothing."""
@@ -173,5 +192,6 @@ def forecast(surveys: Surveys, rows: Indices, prices: Floats, traffic: Floats) -
         if surveys.seats[row].active:
             own = Survey(surveys.seats[row], surveys.bands[row], surveys.sweeps[row], *curves_of(surveys, row))
             for column in range(traffic.shape[1]):
-                rate = own.licensed.mean[best_knot(own, prices[column])]
+                hopeful = is_stepped(own.bands[UNLICENSED]) and own.seat.age < HOPEFUL_SLOTS
+                rate = _purchase(own, prices[column], HOPE * (hopeful and column > own.seat.column))
                 traffic[at, column] = 0.0 if is_sweeping(own) else max(rate, 0.0)

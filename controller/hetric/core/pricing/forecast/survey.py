@@ -25,9 +25,9 @@ LICENSED, UNLICENSED, SAMPLES = range(3)
 BAND = np.dtype([(name, "f8") for name in ("unit", "rough", "noise", "repeats", "last_rate", "last_knot")])
 """`unit` is what a bit/s/Hz of Shannon's is worth on this band. `noise` is the variance between like samples."""
 SURVEY = np.dtype(
-    [(name, "i8") for name in ("active", "base", "tick", "age", "swept", "column")]
+    [(name, "i8") for name in ("active", "base", "tick", "age", "swept", "column", "deferred")]
     + [(name, "f8") for name in ("alarm", "disturbance", "reading_disturbance", "reading_noise", "hold_db")]
-    + [(name, "f8") for name in ("edges", "stillness", "move")]
+    + [(name, "f8") for name in ("edges", "stillness", "move", "airtime")]
 )
 """`base` is the knot that the station holds. `tick` counts slots since the price moved, by `move`, so all stations
 share it. `age` counts those since the last large change, and `swept` those of the sweep. `disturbance` is the variance
@@ -41,10 +41,11 @@ SEARCH_SLOTS = 136
 EXACT = 1e-8
 STEPPED, SMOOTH = 0.05, 1e-5
 """The variance of a curve's rough part, in units squared, if it has steps and if it has none."""
+LOWEST_STEPS = 0.65
 LARGE_JUMP = 0.9
 RESHAPING = 0.3
 """The share of the prior that comes back when the level moves by a unit."""
-RESTLESS_EDGES = 2.5
+RESTLESS_EDGES, SETTLING_SLOTS = 3.5, 6
 NOISE_MEMORY = 24.0
 DRIFT = 2e-7
 """The share of the prior that comes back with each hold, so that no belief is for ever."""
@@ -106,6 +107,20 @@ def nearest(knots: Floats, fraction: float) -> int:
 
 
 @inner
+def is_stepped(band: Record) -> bool:
+    return bool(band.rough > 10.0 * SMOOTH * band.unit**2)
+
+
+@inner
+def may_carry_nothing(surveys: Surveys, row: int, fraction: float) -> bool:
+    """Whether the unlicensed link may be below its lowest step. During the sweep there is no telling."""
+    if surveys.seats[row].swept < len(surveys.knots) + REPEATS:
+        return True
+    believed = surveys.means[row, UNLICENSED, nearest(surveys.knots, fraction)]
+    return bool(is_stepped(surveys.bands[row, UNLICENSED]) and believed < LOWEST_STEPS)
+
+
+@inner
 def _watch_noise(band: Record, knot: int, rate: float, floor: float) -> None:
     """A step is clipped, lest a change pass for noise. `floor` is the smallest clip."""
     if band.last_knot == knot + 1:
@@ -120,7 +135,7 @@ def _has_stairs(rates: Floats) -> bool:
     rose = flat = False
     for knot in range(1, len(rates)):
         if rates[knot] == rates[knot - 1]:
-            flat = rose
+            flat = rose and rates[knot] > 0
         elif flat:
             return True
         else:
@@ -145,7 +160,7 @@ def _fit(own: Survey, curve: Curve, prior: Floats, side: int, noise: float) -> N
     curve.mean[:], curve.covariance[:] = rates[len(rates) // 2], 0.0
     loosen(curve, prior, 4.0 * band.unit**2, band.unit**2, band.rough)
     for knot in range(len(rates)):
-        if samples[knot] > 0:
+        if samples[knot] > 0 and (side == LICENSED or rates[knot] > 0):  # a 0 may be a deferral
             update(curve, knot, rates[knot], noise / samples[knot] + EXACT * band.unit**2)
 
 
@@ -217,7 +232,11 @@ def _learn_hold(own: Survey, prior: Floats, knot: int, rate: float) -> None:
     shift = math.sqrt(max((rate - curve.mean[knot]) ** 2 - 6.0 * band.noise, 0.0)) / band.unit
     if not moved:
         seat.stillness += ((abs(rate - band.last_rate) < 1e-4 * band.unit) - seat.stillness) / 16.0
-        seat.edges = 0.985 * seat.edges + (shift > LARGE_JUMP)
+        restless, level_bits = is_restless(own), max(rate, band.last_rate) / band.unit
+        large = LARGE_JUMP if is_stepped(band) else min(max(0.2 * level_bits, 0.05), LARGE_JUMP)
+        seat.edges = 0.99 * seat.edges + (shift > large and seat.tick > SETTLING_SLOTS)
+        if is_restless(own) and not restless:
+            loosen(curve, prior, 0.0, RESHAPING * band.unit**2, 0.0)  # its shape was that of one state of the band
     _watch_noise(band, knot, rate, (0.003 * band.unit) ** 2)
     shape = 0.0 if is_restless(own) else min(shift, 3.0)
     if shape > 0.1 and not moved:
@@ -235,20 +254,25 @@ def probe_noise(own: Survey, crowded: bool) -> float:
 
 
 @inner
-def _learn_probe(own: Survey, prior: Floats, knot: int, rate: float, moved_db: float, crowded: bool) -> None:
+def _learn_probe(own: Survey, knot: int, rate: float, moved_db: float, surveys: Surveys) -> None:
     """`moved_db` is how far the SINR reading is from the hold's, which tells a disturbed probe from a clean one."""
     seat, band, curve = own.seat, own.bands[UNLICENSED], own.unlicensed
+    prior, crowded, held = surveys.priors[UNLICENSED], surveys.crowded, min(int(band.last_knot), len(curve.mean)) - 1
+    most = 1.1 * max(band.unit, 1.0) * math.log2((1.001 - surveys.knots[knot]) / (1.001 - surveys.knots[held]))
     usual = 2.0 * seat.reading_noise + 1e-6
     noise = band.noise + EXACT * band.unit**2
     noise += (probe_noise(own, crowded) - noise) * min((moved_db**2 + usual) / (seat.reading_disturbance + usual), 50.0)
     if moved_db**2 > 4.0 + 9.0 * usual:
         return
-    if is_restless(own):
-        noise += (0.4 * (curve.mean[knot] - curve.mean[seat.base])) ** 2
     surprise, expected = rate - curve.mean[knot], max(curve.covariance[knot, knot], 0.0) + noise
-    if surprise**2 > 12.0 * expected:
-        if is_restless(own):
-            return  # a burst began or ended since the hold
+    if seat.edges > 0.5:
+        # A rate cannot fall with more power, nor rise faster than it. If it seems to, a burst began or ended.
+        slack = 3.0 * math.sqrt(noise) + is_stepped(band) * LARGE_JUMP
+        if not min(most, 0.0) - slack <= rate - band.last_rate <= max(most, 0.0) + slack:
+            return
+    if is_restless(own):
+        noise += (0.25 * min(abs(most), abs(curve.mean[knot] - curve.mean[seat.base]) + 0.1 * band.unit)) ** 2
+    elif surprise**2 > 12.0 * expected:
         # Either the sample or the belief is wrong. Doubt both, and the next probe tells.
         loosen(curve, prior, 0.0, min(surprise**2, band.unit**2), band.rough)
         noise += 0.5 * surprise**2
@@ -281,6 +305,8 @@ def learn(surveys: Surveys, ratios: Floats, rows: Indices, values: Floats) -> No
                 own.bands[UNLICENSED].last_knot = 0.0
             continue
         _learn_licensed(own, surveys.priors[LICENSED], knot, licensed)
+        if seat.deferred:
+            continue
         held = own.bands[UNLICENSED].last_knot
         if (seat.tick - 1) % (surveys.turns + 1) == 0 or held == 0:
             _learn_hold(own, surveys.priors[UNLICENSED], knot, unlicensed)
@@ -288,4 +314,4 @@ def learn(surveys: Surveys, ratios: Floats, rows: Indices, values: Floats) -> No
         elif held == knot + 1:
             _note_disturbance(own, unlicensed, reading_db - seat.hold_db)
         else:
-            _learn_probe(own, surveys.priors[UNLICENSED], knot, unlicensed, reading_db - seat.hold_db, surveys.crowded)
+            _learn_probe(own, knot, unlicensed, reading_db - seat.hold_db, surveys)

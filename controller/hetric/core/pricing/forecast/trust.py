@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hetric.core.jit import Record, in_place, inner
-from hetric.core.pricing.forecast.charts import POINTS, SINR, plot
+from hetric.core.pricing.forecast.charts import POINTS, SINR, carries_at, has_steps, plot
+from hetric.core.pricing.forecast.deferrals import airtime, note_slot
 from hetric.core.pricing.forecast.readings import JUST_CHARTED, Tables
-from hetric.core.pricing.forecast.survey import REPEATS, Surveys
+from hetric.core.pricing.forecast.survey import REPEATS, Surveys, may_carry_nothing
 from hetric.core.pricing.rates import Floats, Indices, band_rate, linear
 from hetric.core.pricing.reports import FRACTION, LICENSED_RATE, LICENSED_SNR_DB
 from hetric.core.pricing.screening import has_rates, has_readings
@@ -65,15 +66,17 @@ def _formula_fails(trust: Record, report: Floats, ratio: float) -> bool:
     expected_unlicensed = band_rate(1.0 - fraction, linear(report[LICENSED_SNR_DB + 1]), 1.0)
     trust.samples = min(trust.samples + 1.0, MEMORY)
     fails = _disagrees(trust.licensed, licensed, expected_licensed, ratio, trust.samples)
-    fails |= _disagrees(trust.unlicensed, unlicensed, expected_unlicensed, 1.0, trust.samples)
+    if unlicensed > 0.0:
+        fails |= _disagrees(trust.unlicensed, unlicensed, expected_unlicensed, 1.0, trust.samples)
     return bool(fails and trust.samples >= FIRST_SAMPLES)
 
 
 @inner
-def _plot(trust: Record, charts: Floats, report: Floats, ratio: float) -> None:
+def _plot(trust: Record, charts: Floats, report: Floats, ratio: float, deferred: bool) -> None:
     fraction, snr, sinr = report[FRACTION], linear(report[LICENSED_SNR_DB]), linear(report[LICENSED_SNR_DB + 1])
     fits = plot(charts[0], fraction * snr / ratio, report[LICENSED_RATE] / ratio)
-    fits &= plot(charts[1], (1.0 - fraction) * sinr, report[LICENSED_RATE + 1])
+    if not deferred:
+        fits &= plot(charts[1], (1.0 - fraction) * sinr, report[LICENSED_RATE + 1])
     trust.strays = 0.98 * trust.strays + (not fits)
 
 
@@ -97,6 +100,23 @@ def _begin_survey(trust: Record, seat: Record, survey: Record, charts: Floats) -
     charts[:] = 0.0
 
 
+@inner
+def _has_deferred(tables: Tables, surveys: Surveys, row: int, report: Floats) -> bool:
+    """Whether the unlicensed band carried nothing although the link could have."""
+    if report[LICENSED_RATE + 1] > 0.0 or report[FRACTION] == 1.0:
+        return False
+    if surveys.seats[row].active:
+        return not may_carry_nothing(surveys, row, report[FRACTION])
+    if not has_readings(report):
+        return False
+    sinr, charts = (1.0 - report[FRACTION]) * linear(report[LICENSED_SNR_DB + 1]), tables.charts[row]
+    if sinr > ALWAYS_CARRIES or carries_at(charts[1], sinr):
+        return True
+    if tables.seats[row].charted:
+        return not (has_steps(charts[0]) or has_steps(charts[1]) or report[LICENSED_RATE] == 0.0)
+    return bool(tables.seats[row].snr.steps >= FIRST_SAMPLES)  # the formula has held, so the radio has no steps
+
+
 @in_place
 def sort(trusts: NDArray[Any], tables: Tables, surveys: Surveys, rows: Indices, values: Floats) -> bool:
     """Put each follower on the footing that its report calls for. Says whether any of them surveys."""
@@ -109,16 +129,20 @@ def sort(trusts: NDArray[Any], tables: Tables, surveys: Surveys, rows: Indices, 
         trust.lacking = 0.0 if (rates if survey.active else readings) else trust.lacking + 1.0
         if readings:
             _watch_readings(trust, survey, report[LICENSED_SNR_DB])
+        idle = rates and readings and _is_idle(report, ratio)
+        deferred = rates and not idle and _has_deferred(tables, surveys, row, report)
+        note_slot(seat.deferrals, deferred)
+        survey.airtime, survey.deferred = airtime(seat.deferrals), deferred
         if trust.lacking >= min(trust.reports, LACKING_REPORTS):
             if survey.active:
                 survey.active, trust.lacking = 0, 0.0
             else:
                 _begin_survey(trust, seat, survey, charts)
-        elif rates and readings and not _is_idle(report, ratio):
+        elif rates and readings and not idle:
             if survey.active and survey.swept == len(surveys.knots) + REPEATS - 1 and _is_charted(trust, charts):
                 survey.active, seat.charted = 0, JUST_CHARTED
             if seat.charted or (survey.active and survey.swept < len(surveys.knots) + REPEATS):
-                _plot(trust, charts, report, ratio)
+                _plot(trust, charts, report, ratio, deferred or (survey.active and report[LICENSED_RATE + 1] == 0))
             if not survey.active and (trust.strays > STRAYS if seat.charted else _formula_fails(trust, report, ratio)):
                 _begin_survey(trust, seat, survey, charts)
         surveying |= survey.active != 0
