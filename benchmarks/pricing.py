@@ -106,7 +106,7 @@ def fading(games: int) -> Rows:
 
 
 def rates(games: int) -> Rows:
-    """Within 3% in every one of slots 150 to 199, and on their mean, which forgives stations that never come to rest."""
+    """Within 3% in every one of slots 150 to 199, and on their mean, which forgives stations that never rest."""
     for name, curve in CURVES.items():
         for stations in SIZES[:2]:
             for reports in ("both", "rates"):
@@ -122,7 +122,7 @@ def wifi(games: int) -> Rows:
         results = runs(games, stations, 2000, wifi=[{}], first_seed=RADIO_SEED)
         changes = np.array([each.summary()["price_changes"] for each in results])
         near = np.array([each.gap[1000:].mean() <= 0.03 for each in results])
-        figures = f"{near.mean():.1%} within 3%; changes: median {np.median(changes):g}, {np.mean(changes <= 10):.1%} at most 10"
+        figures = f"{near.mean():.1%} within 3%; {np.mean(changes <= 10):.1%} calm, median {np.median(changes):g}"
         yield f"bursts, {stations} stations", figures, np.mean(near & (changes <= 10)) >= 0.9
         for name, change in (("all gains change", {"redraw": "all"}), ("Wi-Fi leaves", {"wifi": []})):
             results = runs(games, stations, 650, changes=[{"slot": 500} | change], wifi=[{}], first_seed=RADIO_SEED)

@@ -12,9 +12,12 @@ pytestmark = pytest.mark.external
 
 def test_no_cell_gains_by_leaving_its_split_and_wifi_is_heard(ns3_pricing, tmp_path):
     example = runpy.run_path(str(ns3_pricing / "compare.py"))
-    with Server(tmp_path) as server, hetric.Client(server.address) as client:
-        with example["network"](client, "forecast", 1) as (_, *options):
-            run = example["simulate"](1, 200, *options).last(50)
+    with (
+        Server(tmp_path) as server,
+        hetric.Client(server.address) as client,
+        example["network"](client, "forecast", 1) as (_, *options),
+    ):
+        run = example["simulate"](1, 200, *options).last(50)
     assert example["deviation_gain"](1, run) < 0.05
     even = example["fixed"](1, 20, [0.5] * 3, 0.5)
     busy = even.wifi_mbps > 3

@@ -1,4 +1,4 @@
-"""What a follower that goes by its readings believes: its mean rates, and its SINR at each price. `responses` acts on it."""
+"""What a follower that goes by its readings believes: its mean rates, and its SINR at each price."""
 
 import math
 from typing import Any, NamedTuple
@@ -245,8 +245,3 @@ def learn(tables: Tables, rows: Indices, values: Floats, column: int) -> None:
             _add_rates(own, 0, weight, tables.fractions, linear(snr_db), tables.ratios[row])
             if column >= 0 and own.seat.deferrals.spell == 0:
                 _learn_sinr(own, tables.fractions, column, values[at, UNLICENSED_SINR_DB])
-                if own.seat.charted:
-                    # Where rates have steps, rivals may never come to rest, and then only a mean will do.
-                    weight = 1.0 if own.seat.bursts.calm >= 2 else max(3.0 / (own.seat.sinr.stay + 2.0), 0.05)
-                    bought = own.licensed[_wanted(own, tables.fractions, tables.prices, column)]
-                    tables.bought[row, column] += min(weight, 1.0) * (bought - tables.bought[row, column])

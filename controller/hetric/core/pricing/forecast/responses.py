@@ -119,6 +119,10 @@ def respond(tables: Tables, rows: Indices, column: int) -> None:
             tables.seats[row], tables.levels[row], tables.rates[row, 0], tables.rates[row, 1], tables.charts[row], True
         )
         wanted = _wanted(own, tables.fractions, tables.prices, column)
+        if seat.charted and seat.measured_column == column:
+            # Where rates have steps, rivals may never come to rest, and then only a mean will do.
+            weight = 1.0 if seat.bursts.calm >= 2 else min(max(3.0 / (seat.sinr.stay + 2.0), 0.05), 1.0)
+            tables.bought[row, column] += weight * (own.licensed[wanted] - tables.bought[row, column])
         if seat.column != column:
             seat.column, seat.choice, seat.former_choice = column, wanted, wanted
         elif wanted != seat.choice:
