@@ -1,6 +1,6 @@
 """Runs the small cells under each policy and each fixed split, and prints a table of what ns-3 measured.
 
-Usage: python compare.py --controller ADDRESS [--seeds 101 102 ...]
+Usage: python compare.py --controller ADDRESS [--seeds 102 103 ...]
 
 It makes the networks ns3-pricing-forecast and ns3-pricing-ihql on that controller, and deletes them afterwards.
 """
@@ -113,7 +113,7 @@ def compare(client: hetric.Client, seed: int) -> Iterator[Sequence[object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--controller", required=True)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(101, 106))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(102, 107))
     options = parser.parse_args()
     print(
         "| Seed | Run | Price | Fractions | Revenue | Mean utility | Gain by moving | Wi-Fi, Mb/s |\n"

@@ -278,3 +278,5 @@ def warm_up() -> None:
             market.report("", PricingFeedback(slot, market.price.epoch, reports))
             market.end_epoch(market.price.epoch)
         market.stats()
+        for ask in (market.followers.unrest, market.followers.at_rest, market.followers.outlook):
+            ask(np.arange(2))
