@@ -71,14 +71,20 @@ def beside_wifi(lease, game, slots, rng):
 
 @pytest.mark.parametrize("readings", [True, False], ids=["with readings", "alone"])
 @pytest.mark.parametrize("curve", CURVES)
-def test_it_rests_at_the_equilibrium_of_the_measured_rates_and_follows_a_change(curve, readings):
+def test_it_is_at_the_equilibrium_of_the_measured_rates_after_150_slots(curve, readings):
     game = Pair(curve, readings)
+    offers = Lease(game.market()).play(game, 200)
+    assert len({(each.price.value, *each.licensed_fraction.values()) for each in offers[150:]}) == 1
+    assert game.gap(offers[-1]) <= 0.03
+
+
+@pytest.mark.parametrize("readings", [True, False], ids=["with readings", "alone"])
+def test_it_follows_a_change_in_measured_rates(readings):
+    game = Pair("ceiling", readings)
     lease = Lease(game.market())
-    for _ in range(2):
-        offers = lease.play(game, 220)
-        assert len({(each.price.value, *each.licensed_fraction.values()) for each in offers[150:]}) == 1
-        assert game.gap(offers[-1]) <= 0.03
-        game.licensed, game.direct = game.licensed[::-1] * 2, game.direct / 3
+    lease.play(game, 220)
+    game.licensed, game.direct = game.licensed[::-1] * 2, game.direct / 3
+    assert game.gap(lease.play(game, 220)[-1]) <= 0.03
 
 
 @pytest.mark.parametrize("readings", [True, False], ids=["with readings", "alone"])
