@@ -6,7 +6,8 @@ include(cmake/OaiBuild.cmake)
 add_subdirectory(../c hetric EXCLUDE_FROM_ALL)
 oai_build_id(build_id)
 
-add_library(hetric_oai MODULE src/cell.c src/identity.c src/oai.c src/pdu.c src/preload.c src/steering.c)
+add_library(hetric_oai MODULE src/cell.c src/identity.c src/oai.c src/pdu.c src/preload.c src/resize.c
+                              src/steering.c)
 compile_like_oai(hetric_oai gNB_scheduler_ulsch.c)
 target_compile_definitions(hetric_oai PRIVATE OAI_BUILD_ID="${build_id}" OAI_BUILD="${OAI_BUILD}")
 target_compile_options(hetric_oai PRIVATE -O2 -Wall -fvisibility=hidden -Werror=implicit-function-declaration

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.external
 
 CLIENTS = Path(__file__).resolve().parents[2] / "clients"
 PLUGIN = CLIENTS / "oai"
-LOGIC = [*(PLUGIN / "src" / name for name in ("cell.c", "pdu.c", "steering.c")), PLUGIN / "tests/stand_in.c"]
+LOGIC = [*(PLUGIN / "src" / name for name in ("cell.c", "pdu.c", "resize.c", "steering.c")), PLUGIN / "tests/stand_in.c"]
 LIBRARY = sorted((CLIENTS / "c/src").glob("*.c"))
 SANITIZED = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "gnb.h"
+#include "resize.h"
 
 enum {
   FRAMES = 1024,
@@ -13,6 +13,9 @@ enum {
   LEAST_PADDING_BYTES = 8,
   /* After this many request periods, the gNB answers a request that hetric has not. */
   PATIENCE = 4,
+  /* A buffer that has not been empty for so long holds bulk. */
+  BULK_FRAMES = 10,
+  ASKED = 2 * MAX_K2,
 };
 
 typedef struct heard_block {
@@ -22,22 +25,13 @@ typedef struct heard_block {
   pdu_summary summary;
 } heard_block;
 
-/* Slots count from the second cycle of frame numbers, so that 0 can mean never. */
-typedef struct ue_state {
-  uint16_t rnti; /* 0: this entry is free. */
-  uint64_t listed_slot, granted_slot, report_slot;
-  uint64_t request_slot; /* Of a request that no grant covers. */
-  bool request_is_news;  /* hetric has not been told of it. */
-  uint32_t reported_bytes;
-  uint64_t harq_slot[HARQ_PROCESSES]; /* When each process first sent its block. */
-} ue_state;
-
 struct steering {
   hetric* controller;
   cell_layout cell;
   bsr_tables tables;
   int lead_slots;
   uint64_t now, asked_slot;
+  uint64_t asked_in[ASKED]; /* When hetric was asked about each slot to come. */
   bool answering; /* The last slot that was due followed hetric. */
 
   /* From the receiving thread. */
@@ -114,9 +108,9 @@ static void pass_on_block(steering* s, const heard_block* block) {
   const int i = index_of(s, block->rnti);
   if (i < 0) return;
   ue_state* ue = s->state_of[i];
-  const uint64_t slot = ue->harq_slot[block->harq];
+  const uint64_t slot = ue->sent[block->harq].slot;
   if (!slot) return;
-  ue->harq_slot[block->harq] = 0;
+  ue->sent[block->harq].slot = 0;
 
   const pdu_summary* pdu = &block->summary;
   const uint32_t room = room_of(block->size);
@@ -126,6 +120,7 @@ static void pass_on_block(steering* s, const heard_block* block) {
   hetric_receive(s->controller, &reception, 1);
   /* A block that HARQ delayed has an older report than those that overtook it. */
   if (pdu->reported_bytes >= 0 && slot > ue->report_slot) {
+    if (pdu->reported_bytes && !ue->reported_bytes) ue->burst_heard_slot = s->now;
     ue->report_slot = slot;
     ue->reported_bytes = (uint32_t)pdu->reported_bytes;
   }
@@ -148,20 +143,36 @@ static void note_requests(steering* s) {
   }
 }
 
-/* OAI turns bytes back into blocks, and may round up by one. So when the slot is full, the largest grant, which OAI
- * serves last, asks for a block more and takes exactly what is left. */
-static void order(steering* s, uint64_t slot, int k2, const hetric_grants* grants) {
-  uint32_t free_blocks = gnb_offer(slot, k2, s->links), most = 0;
-  int largest = -1;
+/* Also renews `links`. A retransmission goes first, in the first slot that it fits. */
+static uint32_t free_blocks_in(steering* s, uint64_t slot, int k2) {
+  uint32_t free_blocks = gnb_offer(slot, k2, s->links);
+  for (const gnb_link* link = s->links; link < s->links + s->count; link++) {
+    const float resend_blocks = link->resend_bytes ? roundf((float)link->resend_bytes / link->block_bytes) : 0;
+    if (resend_blocks <= (float)free_blocks) free_blocks -= (uint32_t)resend_blocks;
+  }
+  return free_blocks;
+}
+
+static void order(steering* s, uint64_t slot, int k2, const hetric_grants* grants, bool is_first) {
+  uint32_t blocks[MAX_UES] = {0};
+  slot_plan plan = {.count = s->count, .ues = s->state_of, .links = s->links, .blocks = blocks,
+                    .spare_blocks = free_blocks_in(s, slot, k2), .min_blocks = (uint32_t)s->cell.min_grant_blocks};
   for (uint32_t g = 0; g < grants->count; g++) {
     const int i = index_of(s, grants->ue_id[g]);
-    const uint32_t blocks = grants->resource_blocks[g];
-    if (i < 0 || blocks > (uint32_t)s->cell.blocks) continue;
-    s->orders[i].bytes += (uint32_t)((float)blocks * s->links[i].block_bytes);
-    free_blocks -= blocks < free_blocks ? blocks : free_blocks;
-    if (blocks > most) most = blocks, largest = i;
+    if (i < 0 || grants->resource_blocks[g] > (uint32_t)s->cell.blocks) continue;
+    blocks[i] = grants->resource_blocks[g];
+    plan.spare_blocks -= blocks[i] < plan.spare_blocks ? blocks[i] : plan.spare_blocks;
   }
-  if (largest >= 0 && !free_blocks) s->orders[largest].bytes += (uint32_t)ceilf(s->links[largest].block_bytes);
+  const uint64_t bulk_slot = s->now - (uint64_t)(BULK_FRAMES * cell_slots_per_frame(&s->cell));
+  if (is_first) resize_to_new_reports(&plan, s->asked_in[slot % ASKED], bulk_slot);
+
+  /* OAI turns bytes back into blocks, and may round down by one. So when the slot is full, the largest grant, which OAI
+   * serves last, asks for a block more and takes exactly what is left. */
+  int largest = 0;
+  for (int i = 0; i < s->count; i++)
+    if (blocks[i] > blocks[largest]) largest = i;
+  if (blocks[largest] && !plan.spare_blocks) blocks[largest]++;
+  for (int i = 0; i < s->count; i++) s->orders[i].bytes += (uint32_t)((float)blocks[i] * s->links[i].block_bytes);
 }
 
 static bool holds(const hetric_grants* grants, uint64_t ue_id, uint32_t blocks) {
@@ -181,12 +192,12 @@ static void settle(steering* s, uint64_t slot, const hetric_grants* followed) {
     const int i = index_of(s, granted[g].rnti);
     if (i < 0 || granted[g].harq >= HARQ_PROCESSES) continue;
     ue_state* ue = s->state_of[i];
-    ue->granted_slot = ue->harq_slot[granted[g].harq] = slot;
+    ue->granted_slot = ue->sent[granted[g].harq].slot = slot;
     ue->request_slot = 0;
     same = same && holds(followed, ue->rnti, granted[g].blocks);
     ids[count] = ue->rnti;
     blocks[count] = granted[g].blocks;
-    room[count++] = room_of(granted[g].bytes);
+    room[count++] = ue->sent[granted[g].harq].room_bytes = room_of(granted[g].bytes);
   }
   if (same && count == followed->count) return;
   hetric_applied(s->controller, slot,
@@ -198,12 +209,10 @@ static void ask(steering* s, uint64_t slot, int k2) {
   uint32_t backlog[MAX_UES], age[MAX_UES], max_blocks[MAX_UES], five_qi[MAX_UES];
   uint8_t requesting[MAX_UES];
   float block_bytes[MAX_UES];
-  uint32_t free_blocks = gnb_offer(slot, k2, s->links);
+  const uint32_t free_blocks = free_blocks_in(s, slot, k2);
   for (int i = 0; i < s->count; i++) {
     ue_state* ue = s->state_of[i];
     const gnb_link* link = &s->links[i];
-    const float resend_blocks = link->resend_bytes ? roundf((float)link->resend_bytes / link->block_bytes) : 0;
-    if (resend_blocks <= (float)free_blocks) free_blocks -= (uint32_t)resend_blocks;
     ids[i] = ue->rnti;
     backlog[i] = ue->reported_bytes;
     age[i] = ue->report_slot && ue->report_slot < slot ? (uint32_t)(slot - ue->report_slot - 1) : 0;
@@ -234,13 +243,15 @@ static bool has_heard_all(const steering* s, uint64_t slot) {
 /* Asks `lead_slots` before the grants are due, or earlier if waiting would bring no news. Under TDD that gives the
  * first uplink slots of each period several times as long. */
 static void ask_ahead(steering* s) {
-  for (uint64_t slot = (s->asked_slot > s->now ? s->asked_slot : s->now) + 1; slot < s->now + 2 * MAX_K2; slot++) {
+  for (uint64_t slot = (s->asked_slot > s->now ? s->asked_slot : s->now) + 1; slot < s->now + ASKED; slot++) {
     const uplink_slot target = cell_slot(&s->cell, slot);
     if (!target.symbols || slot - target.k2 <= s->now) continue;
     const uint64_t last_chance = slot - target.k2 - (uint64_t)s->lead_slots;
     const bool in_sight = slot - s->now < (uint64_t)cell_slots_per_frame(&s->cell) - 2; /* OAI maps a frame's blocks. */
     if (last_chance > s->now && !(in_sight && has_heard_all(s, last_chance))) return;
-    ask(s, s->asked_slot = slot, target.k2);
+    s->asked_slot = slot;
+    s->asked_in[slot % ASKED] = s->now;
+    ask(s, slot, target.k2);
   }
 }
 
@@ -259,7 +270,7 @@ void steering_slot(steering* s, int frame, int slot, bool steer) {
     due++;
     const uint64_t target = s->now + (uint64_t)k2;
     steer &= target <= s->asked_slot && hetric_take(s->controller, target, 0, &answers[k2]) == HETRIC_OK;
-    if (steer) order(s, target, k2, &answers[k2]);
+    if (steer) order(s, target, k2, &answers[k2], due == 1);
   }
   /* With none due, empty orders keep OAI from granting a later slot early. That is safe only while hetric answers. */
   if (due) s->answering = steer;

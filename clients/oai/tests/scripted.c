@@ -165,6 +165,22 @@ static void a_ue_that_returns_starts_afresh(void) {
   assert(at[19].backlog[1] == 1800 && at[28].count == 2 && at[28].told && at[38].count == 3 && !at[38].backlog[1]);
 }
 
+static void a_report_that_hetric_could_not_see_replaces_its_guess_at_the_cost_of_bulk_alone(void) {
+  for (uint32_t guess = 0; guess <= 80; guess += 80) {
+    begin();
+    arrive(2, 1000000);
+    at[8].wanted[2] = at[309].wanted[1] = 5;
+    at[319].wanted[0] = 6;
+    at[319].wanted[1] = guess;
+    at[319].wanted[2] = 94 - guess;
+    run_to(315, true);
+    arrive(1, 245 + 1450);
+    run_to(320, true);
+    /* Slot 309 carried 245 bytes and reported 1500, which with the overhead is 31 blocks. */
+    assert(blocks_granted(0, T + 319) == 6 && at[319].applied[1] == 31 && at[319].applied[2] == 63);
+  }
+}
+
 static void slots_go_on_counting_when_frame_numbers_wrap(void) {
   at[SLOTS - 12].wanted[2] = 7;
   run_to(SLOTS - 10, true);
@@ -204,6 +220,7 @@ int main(void) {
       a_resent_block_keeps_its_first_slot_and_its_stale_report_is_not_the_backlog,
       a_retransmission_takes_its_blocks_first_if_it_fits,
       a_ue_that_returns_starts_afresh,
+      a_report_that_hetric_could_not_see_replaces_its_guess_at_the_cost_of_bulk_alone,
       slots_go_on_counting_when_frame_numbers_wrap,
       any_bytes_are_read_or_refused,
   };
