@@ -24,8 +24,10 @@ app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=F
 FIXED_MCS = {"ul_min_mcs": 20, "ul_max_mcs": 20}
 POLLING = {"ulsch_max_frame_inactivity": 0, "min_grant_prb": 10}
 LEARNING_S, SETTLING_S, DRAINING_S = 4, 0.5, 0.2
-NOISE = 45.0
-"""In the units of OAI's samples. It gives an SNR of about 18 dB."""
+RAMP_S = 2
+"""OAI's link adaptation takes so long to climb from MCS 0, and the cell is overloaded meanwhile."""
+NOISE = 40.0
+"""In the units of OAI's samples. At MCS 20 about a tenth of blocks fail."""
 
 
 class Scheduler(StrEnum):
@@ -72,7 +74,7 @@ def _disturb(cell: Cell, scheduler: Scheduler, trial: Trial) -> float:
             cell.board.noise = NOISE
         case Trial.ADAPTATION:
             cell.board.noise = NOISE
-            return LEARNING_S
+            return RAMP_S + LEARNING_S
         case Trial.TCP:
             cell.upload(BULK)
             return max(settle_s, 2 * SETTLING_S)

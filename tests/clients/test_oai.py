@@ -14,7 +14,10 @@ pytestmark = pytest.mark.external
 
 CLIENTS = Path(__file__).resolve().parents[2] / "clients"
 PLUGIN = CLIENTS / "oai"
-LOGIC = [*(PLUGIN / "src" / name for name in ("cell.c", "pdu.c", "resize.c", "steering.c")), PLUGIN / "tests/stand_in.c"]
+LOGIC = [
+    *(PLUGIN / "src" / name for name in ("cell.c", "pdu.c", "resize.c", "steering.c")),
+    PLUGIN / "tests/stand_in.c",
+]
 LIBRARY = sorted((CLIENTS / "c/src").glob("*.c"))
 SANITIZED = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
@@ -52,7 +55,7 @@ def test_steering_lowers_delay_and_a_dead_server_restores_the_stock_delay(tmp_pa
     stock_ms = pytest.approx(12.5, abs=0.6)
     assert observed == (stock_ms, 2400)
     assert steered[0] < 3
-    assert alone == (stock_ms, 0)
+    assert alone == (stock_ms, pytest.approx(0, abs=1))  # One answer may have come already.
 
 
 def test_it_attaches_only_to_the_program_that_it_was_compiled_for(tmp_path):
@@ -74,6 +77,7 @@ def test_it_attaches_only_to_the_program_that_it_was_compiled_for(tmp_path):
     assert first_words("true") == ""
     assert f"/oai/nr-softmodem with build ID {build_id}, and this" in first_words("true", PRETEND_TO_BE_OAI="1")
     assert "HETRIC_STEER is 'yes'" in first_words(host, PRETEND_TO_BE_OAI="1", HETRIC_STEER="yes")
+    assert "HETRIC_LEAD_US is not" in first_words(host, PRETEND_TO_BE_OAI="1", HETRIC_LEAD_US="1 ms")
     assert "cannot steer this gNB: there is no cell" in first_words(host, PRETEND_TO_BE_OAI="1")
 
 
