@@ -145,7 +145,7 @@ def close_frame(flow: Record, sources: Table, strays: Table, frame: Record) -> N
 
 @kernel
 def _search(flow: Record, sources: Table, rings: Table) -> None:
-    found, rest = np.empty(1, SOURCE), sources[RHYTHMS]
+    found, rest = np.zeros(1, SOURCE), sources[RHYTHMS]
     known, place = sources[0].period or sources[1].period, int(sources[0].period > 0)
     # A rhythm may have been found at a multiple of its period, so now and then all frames are tried as one.
     as_one = known > 0 and (flow.searches % 2 == 1 or flow.strays < max(flow.search_at, MIN_FRAMES))

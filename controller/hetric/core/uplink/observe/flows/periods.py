@@ -170,7 +170,7 @@ def fit(frames: Table, known_period: float, found: Table) -> float:
 
     `known_period`, unless it is 0, is tried too.
     """
-    sizes, frequencies, trials = np.empty(len(frames)), np.zeros(PEAKS + 2), np.empty(1, SOURCE)
+    sizes, frequencies, trials = np.empty(len(frames)), np.zeros(PEAKS + 2), np.zeros(1, SOURCE)
     rate, counted, silence = _rate(frames, sizes)
     while (frames[len(frames) - 1].by - frames[0].after) * counted > MAX_CYCLES and len(frames) >= MIN_FRAMES:
         frames = frames[1:]
