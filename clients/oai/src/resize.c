@@ -31,7 +31,8 @@ void resize_to_new_reports(slot_plan* plan, uint64_t asked_slot, uint64_t bulk_s
     pool -= plan->blocks[i] = pool < plan->min_blocks ? 0 : least(blocks_needed(plan, i), pool);
   }
   if (bulk >= 0 && pool != unused + bulk_had) {
-    const uint32_t share = pool < unused + bulk_had ? least(pool, bulk_had) : least(pool - unused, blocks_needed(plan, bulk));
+    const uint32_t share =
+        pool < unused + bulk_had ? least(pool, bulk_had) : least(pool - unused, blocks_needed(plan, bulk));
     plan->blocks[bulk] = share < plan->min_blocks ? 0 : share;
   }
   plan->spare_blocks = pool - (bulk < 0 ? 0 : plan->blocks[bulk]);

@@ -200,7 +200,8 @@ static void any_bytes_are_read_or_refused(void) {
   for (int round = 0; round < 50000; round++) {
     const uint32_t size = 1 + (uint32_t)rand() % 40;
     uint8_t* pdu = malloc(size);
-    for (uint32_t i = 0; i < size; i++) pdu[i] = (uint8_t)(rand() % 2 ? rand() % 6 : rand() % 2 ? 52 + rand() % 12 : rand());
+    for (uint32_t i = 0; i < size; i++)
+      pdu[i] = (uint8_t)(rand() % 2 ? rand() % 6 : rand() % 2 ? 52 + rand() % 12 : rand());
     if (pdu_read(pdu, size, &tables, &got)) assert(got.data_bytes + got.padding_bytes <= size);
     steering_hear_block(s, 100, rand() % 300 - 10, pdu, size);
     free(pdu);
