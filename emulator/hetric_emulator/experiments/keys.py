@@ -30,13 +30,13 @@ def read_setting(text: str, option: str = "--set", form: str = "{}") -> tuple[st
             return {key: words(item) for key, item in value.items()}
         if isinstance(value, list):
             return [words(item) for item in value]
-        return None if value.lower() in ("null", "~") else Unquoted(value)
+        return None if value is None or value.lower() in ("null", "~") else Unquoted(value)
 
     key, _, value = map(str.strip, text.partition("="))
     if not key or not value or len(value) > _MAX_TEXT_CHARS:
         raise InvalidArgument(f"{option}: should be KEY=VALUE, such as uplink.max_padding=0.2, got {shown(text)}")
     try:
-        return key, words(yaml.load(form.format(value), yaml.BaseLoader) or "")
+        return key, words(yaml.load(form.format(value), yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:
         raise InvalidArgument(
             f"{option}: {key}: {shown(value)} is not YAML: {getattr(error, 'problem', error)}"

@@ -11,7 +11,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from hetric_emulator.compare import Experiment, at_load
 from hetric_emulator.experiments.report.charts import Chart, Line, svg
+from hetric_emulator.experiments.report.comparisons import comparison_sections
+from hetric_emulator.scenarios import load_scenario
 from support.emulator_command import emulator
 
 NAME = '<script>alert("$x^$")</script>'
@@ -48,6 +51,12 @@ def test_a_report_is_one_inert_file_with_every_plot(tmp_path):
     for title in ("Delay distribution", "Learning curves", "Transmit power", "Delay against load"):
         assert title in page.text
     assert all("max-rate" in chart for chart in page.charts())
+
+
+def test_a_5g_cell_at_several_loads_plots_its_late_packets():
+    cells = [at_load(load_scenario("quiet").override(slots=400), factor) for factor in (0.5, 1)]
+    sections = comparison_sections(Experiment(cells, ["stock"], seeds=1).run(jobs=1))
+    assert [chart.title for chart in sections[-1].charts] == ["Mean delay", "Late packets", "Drops"]
 
 
 def test_a_label_stays_text_in_a_chart():

@@ -28,6 +28,7 @@ def test_a_key_is_found_by_its_path_its_class_or_its_name_alone():
     for key in ("ues[1].count", "ues.1.count", "ues.camera.count", "camera.count"):
         assert [group.count for group in changed(f"{key}=7").ues] == [12, 7, 4, 2]
     assert changed("control.traffic={kind: voice}").ues[0].traffic.period_ms == 20
+    assert changed("options.empty={}").uplink.options == {"empty": {}}
     assert changed("events.deadline_ms=null").ues[2].deadline_ms is None
     assert changed("pricing.policy=hql", "pricing-paper").pricing.policy == "hql"
 

@@ -30,12 +30,18 @@ def comparison_sections(comparisons: Sequence[Comparison], *, tables_only: Seque
     for sweep in load_sweeps([*comparisons, *tables_only]):
         about = f"The scenarios {', '.join(each.scenario.name for each in sweep)} differ only in their traffic."
         loads = [_offered_mbps(each) for each in sweep]
-        charts = [sweep_chart(title, "offered load, Mb/s", loads, sweep, key) for title, key in _LOAD_CHARTS.items()]
+        titles = {m.key: _LOAD_CHARTS[m.key] for m in sweep[0].measures if m.key in _LOAD_CHARTS}
+        charts = [sweep_chart(title, "offered load, Mb/s", loads, sweep, key) for key, title in titles.items()]
         sections.append(Section("Delay against load", [about], charts=charts))
     return sections + [Section(each.scenario.name, [each.title()], each.table()) for each in tables_only]
 
 
-_LOAD_CHARTS = {"Mean delay": "mean_delay_ms", "Drops": "drop_rate", "Power for each cell": "mean_power_mw"}
+_LOAD_CHARTS = {
+    "mean_delay_ms": "Mean delay",
+    "late_share": "Late packets",
+    "drop_rate": "Drops",
+    "mean_power_mw": "Power for each cell",
+}
 
 
 def load_sweeps(comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
