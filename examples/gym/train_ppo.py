@@ -1,7 +1,7 @@
 """Trains Stable-Baselines3's PPO on an emulated cell, and prints its results beside the default policy's.
 
 pip install ".[gym]" stable-baselines3
-python examples/gym/train_ppo.py quiet --steps 200000
+python examples/gym/train_ppo.py quiet --steps 100000
 """
 
 import argparse
@@ -20,7 +20,7 @@ TEST_SEED = 1000
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("scenario", nargs="?", default="quiet")
-parser.add_argument("--steps", type=int, default=200_000)
+parser.add_argument("--steps", type=int, default=100_000)
 options = parser.parse_args()
 scenario = load_scenario(options.scenario).override(seed=TEST_SEED)
 torch.set_num_threads(1)

@@ -128,7 +128,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "request_decode_slots": 7,
             "request_offset_slots": 7,
             "harq_gap_slots": 10,
-            "bsr": "standard",
+            "bsr": "always-short",  # In recordings of OAI's own UE, every block has a report.
             "link": "mcs",
             "block_elements": 138,
             "target_error_rate": 0.1,
