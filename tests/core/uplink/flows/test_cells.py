@@ -90,8 +90,10 @@ def test_what_was_learned_is_saved_whole():
             return restored
         return None
 
-    kept, restarted = play(scenario)[0].grants(), play(scenario, restart)[0].grants()
-    assert all(np.array_equal(kept[name], restarted[name]) for name in kept)
+    (kept, first), (restarted, second) = play(scenario), play(scenario, restart)
+    assert all(np.array_equal(kept.grants()[name], column) for name, column in restarted.grants().items())
+    assert first.stats().cell_flows[0].rhythms > 0
+    assert np.array_equal(first.save()["flows.sources"], second.save()["flows.sources"])
 
 
 class Eager(hetric.UplinkPolicy):

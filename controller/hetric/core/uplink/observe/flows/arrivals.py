@@ -132,7 +132,7 @@ def explain(clock: Record, flow: Record, sources: Table, strays: Table, frame: R
 @inner
 def close_frame(flow: Record, sources: Table, strays: Table, frame: Record) -> None:
     """Learn from the size of the latest frame, which is final now that another has come."""
-    if frame.stray:
+    if frame.stray and flow.strays:
         strays[(flow.strays - 1) % FRAMES].bytes = frame.bytes
         rest = sources[RHYTHMS]
         learn_size(rest, math.log(max(frame.bytes, 1.0)))

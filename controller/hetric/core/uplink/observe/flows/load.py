@@ -82,6 +82,8 @@ def _judge(settings: Record, clock: Record, load: Record, flow: Record, frames: 
     flow.busy_slots = 0.0
     always = flow.busy_share > (THIN_SHARE if flow.bulk else BULK_SHARE)
     flow.bulk = not flow.deadline and (always or busy_slots * settings.slot_ms > BULK_MS)
+    if flow.bulk:  # What came while it was backlogged would only delay the finding of a rhythm afterwards.
+        flow.strays = flow.search_at = flow.searches = 0
     offered = flow.served + held(flow)
     rate = flow.rate + (max(offered - flow.offered, 0.0) / span - flow.rate) / REVIEW_MEMORY
     # A report at its top level hides what comes, so the rate is then only known to be at least this.
