@@ -1,6 +1,6 @@
 """Delay, drops and power of the uplink policies: the tables in docs/uplink.md.
 
-Usage: python benchmarks/uplink_quality.py [rivals] [reference] [random] [change] [shared] [power] [replayed=CAPTURE.csv]
+Usage: python benchmarks/uplink_quality.py [rivals] [reference] [random] [change] [shared] [power] [replayed=CSV]
 """
 
 import sys

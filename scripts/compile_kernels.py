@@ -1,12 +1,8 @@
-"""Fill numba's cache, in two processes at once."""
+"""Fill numba's cache, in three processes at once."""
 
 from concurrent.futures import ProcessPoolExecutor
 
-
-def compile_controller() -> None:
-    from hetric import warm_up
-
-    warm_up()
+from hetric.core.network import WARM_UPS
 
 
 def compile_emulator() -> None:
@@ -24,6 +20,6 @@ def compile_emulator() -> None:
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(2) as pool:
-        for job in [pool.submit(compile_controller), pool.submit(compile_emulator)]:
+    with ProcessPoolExecutor(3) as pool:
+        for job in [pool.submit(part) for part in (*WARM_UPS, compile_emulator)]:
             job.result()

@@ -39,7 +39,7 @@ def test_every_slot_is_served_while_the_server_is_away_and_then_it_takes_over_ag
             radio, lambda: client.uplink("lab"), deadline_s=deadline_s, fallback=scenario.fallback()
         ) as loop:
             wait_until(lambda: loop.step() and loop.counts.applied >= 5)
-            server.kill() if trouble == "killed" else server.process.send_signal(signal.SIGSTOP)
+            server.kill() if trouble == "killed" else server.freeze()
             steps(loop, 5)
             before = loop.counts.applied
             steps(loop, 30)
@@ -196,7 +196,7 @@ def test_blocks_outlast_a_refusal_unless_they_are_its_cause(field, carried):
 def test_each_slot_that_a_frozen_server_missed_is_counted_once(server, lab):
     with hetric.ControlLoop(Radio(), lambda: lab.uplink("lab"), deadline_s=0.02) as loop:
         wait_until(lambda: loop.step() and loop.counts.applied)
-        server.process.send_signal(signal.SIGSTOP)
+        server.freeze()
         try:
             steps(loop, 8)
         finally:

@@ -18,7 +18,7 @@ def test_a_missed_deadline_leaves_the_session_usable_and_in_step(server, client,
     client.configure("lab", CONFIG)
     with client.uplink("lab", stream=stream) as session:
         session.schedule(ue_reports(0))
-        server.process.send_signal(signal.SIGSTOP)
+        server.freeze()
         os.waitpid(server.process.pid, os.WUNTRACED)
         try:
             for _ in range(3):

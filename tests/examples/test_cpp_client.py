@@ -97,7 +97,7 @@ def test_the_cell_rides_out_a_killed_server(cpp, server):
 def test_a_late_reply_is_discarded(cpp, server):
     with running(cpp, server.address, deadline_us=IMPATIENT_US) as demo:
         before = demo.until(steered)
-        server.process.send_signal(signal.SIGSTOP)
+        server.freeze()
         time.sleep(5 * IMPATIENT_US / 1e6)
         server.process.send_signal(signal.SIGCONT)
         after = demo.until_more("applied", than=demo.until_more("late", than=before))
@@ -108,7 +108,7 @@ def test_a_late_reply_is_discarded(cpp, server):
 def test_a_silent_connection_is_replaced_and_keeps_its_lease(cpp, server):
     with running(cpp, server.address, deadline_us=IMPATIENT_US) as demo:
         before = demo.until(steered)
-        server.process.send_signal(signal.SIGSTOP)
+        server.freeze()
         down = demo.until_more("unavailable", than=before)
         server.process.send_signal(signal.SIGCONT)
         after = demo.until_more("applied", than=down)

@@ -24,7 +24,8 @@ def test_the_schemas_and_the_reference_are_current():
 @pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)
 def test_bundled_scenarios_fit_their_schema(path):
     scenario = yaml.safe_load(path.read_text())
-    validator("pricing-scenario" if "pricing" in scenario else "uplink-scenario").validate(scenario)
+    kind = "uplink" if "pricing" not in scenario else "both-loops" if "ues" in scenario else "pricing"
+    validator(f"{kind}-scenario").validate(scenario)
 
 
 def test_the_network_schema_refuses_what_the_controller_refuses():

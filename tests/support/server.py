@@ -4,6 +4,7 @@ with Server(tmp_path, "--config", path) as server, hetric.Client(server.address)
 """
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -71,6 +72,11 @@ class Server:
         )
         values = [sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()]
         return sum(values) if values else None
+
+    def freeze(self):
+        """SIGSTOP, and wait until every thread has stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOWAIT)
 
     def stop(self):
         """SIGTERM. Returns the exit code."""

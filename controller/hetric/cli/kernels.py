@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from hetric.logs import log
@@ -25,10 +26,10 @@ class _NotCached(BaseException):
 
 
 def load() -> None:
-    """Compiling leaves over 100 MB behind for good, so a child process does that and this one reads its cache."""
+    """Compiling leaves over 100 MB behind for good, so child processes do that and this one reads their cache."""
     from numba.core import event
 
-    from hetric.core.network import warm_up
+    from hetric.core.network import WARM_UPS, warm_up
 
     class Interrupt(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
@@ -42,7 +43,13 @@ def load() -> None:
             warm_up()
     except _NotCached:
         log(logging.INFO, "compiling kernels, which later starts will find cached")
-        command = [sys.executable, "-P", "-c", "import hetric; hetric.warm_up()"]
-        # If the child fails or no folder is writable, the call below compiles here and shows any error.
-        subprocess.run(command, check=False, stderr=subprocess.DEVNULL)
+        commands = [f"from {part.__module__} import {part.__name__} as part; part()" for part in WARM_UPS]
+        # If a child fails or no folder is writable, the call below compiles here and shows any error.
+        with ExitStack() as children:
+            started = [subprocess.Popen([sys.executable, "-P", "-c", c], stderr=subprocess.DEVNULL) for c in commands]
+            for child in started:
+                children.enter_context(child)
+                children.callback(child.kill)
+            for child in started:
+                child.wait()
         warm_up()

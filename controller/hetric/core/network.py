@@ -9,16 +9,30 @@ from hetric.core.pricing import market
 from hetric.core.pricing.market import Market
 from hetric.core.snapshot import Learned, Snapshot
 from hetric.core.uplink import scheduler
+from hetric.core.uplink.config import UplinkConfig
 from hetric.core.uplink.scheduler import UplinkScheduler
 
 Admit = Callable[[int], None]
 """Is told the bytes that a network is about to need, and may raise LimitExceeded."""
 
 
-def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, so that no slot waits for the compiler."""
+def warm_up_flows() -> None:
+    scheduler.warm_up([UplinkConfig(resource_blocks=2, request_period_ms=20)])
+
+
+def warm_up_the_rest() -> None:
     scheduler.warm_up()
     market.warm_up()
+
+
+WARM_UPS = (warm_up_flows, warm_up_the_rest)
+"""They take about as long as each other, so two processes can share the compiling."""
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache, so that no slot waits for the compiler."""
+    for part in WARM_UPS:
+        part()
 
 
 def fits(saved: Snapshot, config: NetworkConfig, loop: str) -> bool:

@@ -85,7 +85,7 @@ def test_a_frozen_or_restarted_server_is_ridden_out_and_its_slots_replay(tmp_pat
     with Server(tmp_path, "--record", tmp_path / "calls", metrics=True) as server:
         handle = open_handle(server.socket, "lab", json.dumps(CONFIG), max_cells=2)
         assert (handle.connect(), serve(60_000_000)) == ("ok", "ok")
-        server.process.send_signal(signal.SIGSTOP)
+        server.freeze()
         os.waitpid(server.process.pid, os.WUNTRACED)
         assert {serve(100) for _ in range(40)} == {"late"}
         server.process.send_signal(signal.SIGCONT)

@@ -202,14 +202,13 @@ class UplinkScheduler:
 
 
 def warm_up(configs: Iterable[UplinkConfig] | None = None) -> None:
-    """Compile, or load from the cache, the kernels that these configurations use, or else every built-in policy's."""
+    """Compile, or load, the kernels that these configurations use, or else every built-in policy's without flows."""
     if configs is None:
         configs = [
             UplinkConfig(policy=policy, resource_blocks=blocks)
             for policy in ("lookahead", "olius", "backpressure")
             for blocks in (1, 2)
         ]
-        configs.append(UplinkConfig(resource_blocks=2, request_period_ms=20))
     ues = UeReports([1], [1000], cell=[0], weight=[1])
     for config in configs:
         scheduler = UplinkScheduler(config.model_copy(update={"priorities": True}), 0)
