@@ -92,7 +92,7 @@ def phones(captures: Sequence[str], seeds: Sequence[int]) -> None:
 
 if __name__ == "__main__":
     numbers = [int(argument) for argument in sys.argv[1:] if argument.isdigit()]
-    first, count = (*numbers, *(101, 12)[len(numbers) :])
+    first, count = (*numbers, *(201, 8)[len(numbers) :])
     if files := [argument for argument in sys.argv[1:] if not argument.isdigit()]:
         phones(files, range(first, first + count))
     else:

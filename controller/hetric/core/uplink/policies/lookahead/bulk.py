@@ -55,15 +55,10 @@ def _stays_level(radio: Record, flow: Record, slot_bytes: float, doubt: float) -
     # Below the buffer's size it may be a coarse report, which a real backlog would soon leave.
     hidden = LEVEL_REFILLS * flow.level_bytes * (flow.level_bytes < radio.buffer_bytes - 2 * PACKET_BYTES)
     proof = max(LONG_RUN * slot_bytes, min(hidden, 50 * LONG_RUN * slot_bytes), 40 * PACKET_BYTES)
+    if flow.level_sent == flow.peak_sent and flow.level_bytes > LONG_RUN * slot_bytes:
+        proof = LONG_RUN * slot_bytes  # A large backlog that came all at once, and has not moved since.
     level: bool = flow.level_sent > doubt * proof
     return level
-
-
-@inlined
-def _looks_level(radio: Record, flow: Record, slot_bytes: float) -> bool:
-    """Too soon to say, but likely. A large backlog that came all at once and has not moved since needs least proof."""
-    sudden = flow.level_sent == flow.peak_sent > slot_bytes and flow.level_bytes > LONG_RUN * slot_bytes
-    return bool(sudden or _stays_level(radio, flow, slot_bytes, SUSPICION))
 
 
 @inlined
@@ -88,7 +83,7 @@ def find_bulk(radio: Record, ues: Table, traits: Table, flows: Table) -> tuple[b
         _follow_level(ue, flow, slot_bytes)
         flow.bulk = _stays_level(radio, flow, slot_bytes, 1.0) | _never_drains(radio, ue, flow, slot_bytes)
         found |= flow.bulk and ue.eligible
-        suspected |= flow.peak_sent > LONG_RUN * slot_bytes or _looks_level(radio, flow, slot_bytes)
+        suspected |= flow.peak_sent > LONG_RUN * slot_bytes or _stays_level(radio, flow, slot_bytes, SUSPICION)
     return found, suspected
 
 
@@ -145,7 +140,7 @@ def protect_sparse(
     top_price = heaviest = 0.0
     for row in range(len(ues)):
         if ues[row].eligible:
-            looks_level = _looks_level(radio, flows[row], traits[row].service)
+            looks_level = _stays_level(radio, flows[row], traits[row].service, SUSPICION)
             heaviest = max(heaviest, flows[row].recent_bytes / traits[row].service, 1.0 * looks_level)
     for row in range(len(ues)):
         needed = SPARSE * max(members[row].arrival_rate, ues[row].reported_bytes * (1 / FAIR_MEMORY))
