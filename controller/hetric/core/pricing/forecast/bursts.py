@@ -71,7 +71,8 @@ def _look_for_bursts(bursts: Record, reading_db: float, step_db: float, least_db
         return QUIET
     undone, sudden = abs(step_db + last_db) < 0.3 * abs(step_db), comparable and bursts.calm >= 2
     if undone:
-        bursts.evidence = max(bursts.evidence + (bursts.edge_age >= DWELL_SLOTS) - (bursts.edge_age <= 2) / 2.0, 0.0)
+        rested = sudden and bursts.edge_age >= DWELL_SLOTS  # or else it may be rivals' answer to a new price
+        bursts.evidence = max(bursts.evidence + rested - (bursts.edge_age <= 2) / 2.0, 0.0)
     elif comparable and abs(step_db) > 3.0 * abs(bursts.step_db):
         bursts.evidence = 1.0 * sudden
     else:
