@@ -274,7 +274,8 @@ def warm_up() -> None:
         market = Market(PricingConfig.model_validate({"policy": policy, "stations": [{"name": "a"}, {"name": "b"}]}), 0)
         market.begin("")
         for slot in range(2):
-            reports = [StationReport(name, 0.5, 1, 1, 10, 10) for name in market.config.names]
+            readings_db = (None, None) if policy == "forecast" else (10, 10)  # Rates alone have kernels of their own.
+            reports = [StationReport("a", 0.5, 1, 1, 10, 10), StationReport("b", 0.5, 1, 1, *readings_db)]
             market.report("", PricingFeedback(slot, market.price.epoch, reports))
             market.end_epoch(market.price.epoch)
         market.stats()

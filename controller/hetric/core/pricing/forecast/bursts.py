@@ -77,9 +77,11 @@ def _look_for_bursts(bursts: Record, reading_db: float, step_db: float, least_db
         bursts.evidence = 1.0 * sudden
     else:
         return QUIET
-    if abs(step_db) > SUSPECT_DB and ((sudden and bursts.slots <= YOUNG_SLOTS) or (undone and bursts.evidence >= 1)):
+    # A jump just as the wait runs out is the answer to the price that had waited, and no reason to wait again.
+    again = undone and (sudden or bursts.edge_age < YOUNG_SLOTS)
+    if abs(step_db) > SUSPECT_DB and ((sudden and bursts.slots <= YOUNG_SLOTS) or (again and bursts.evidence >= 1)):
         bursts.suspect_db = step_db
-    elif not undone:
+    elif not again:
         bursts.suspect_db = 0.0
     bursts.edge_db, bursts.edge_age = step_db, 0.0
     if bursts.evidence < 2.0 + (abs(step_db) < PLAIN_JUMP_DB) + bursts.wariness:
