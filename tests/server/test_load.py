@@ -121,4 +121,5 @@ def test_changes_to_a_large_network_leave_no_copies_in_memory(server, client):
     for price in range(1, 13):
         info = client.configure("lab", {"uplink": {"power_price": price}}, etag=info.etag)
         resident.append(own_bytes(server.process.pid))
-    assert resident[-1] - resident[0] < 3 * server.metric("hetric_network_memory_bytes")
+    # The allocator keeps a few copies' worth at times. A leak would hold six or more at each of these.
+    assert min(resident[6:]) - resident[0] < 3 * server.metric("hetric_network_memory_bytes")

@@ -46,10 +46,13 @@ def test_thin_flows_lose_nothing_and_each_upload_keeps_its_share(changes):
 def test_real_phones_wait_less_than_under_proportional_fair(shared):
     files = (shared / "traces/tractor" / name for name in ("embb_04_10.csv", "urll_2.csv"))
     phones = [(4, {"kind": "trace", "file": str(file)}) for file in files]
-    ours, fair = both(2, phones, 30_000, faults={"report_delay_slots": 4}, uplink={"bandwidth_mhz": 9})
-    assert ours.figures["mean_delay_ms"] < 0.9 * fair.figures["mean_delay_ms"]
-    assert ours.figures["p99_delay_ms"] < fair.figures["p99_delay_ms"]
-    assert (uploads_mbps(ours) >= 0.95 * uploads_mbps(fair)).all()
+    tails_ms = []
+    for seed in (1, 2, 3):
+        ours, fair = both(2, phones, 30_000, faults={"report_delay_slots": 4}, uplink={"bandwidth_mhz": 9}, seed=seed)
+        assert ours.figures["mean_delay_ms"] < 0.9 * fair.figures["mean_delay_ms"]
+        assert (uploads_mbps(ours) >= 0.95 * uploads_mbps(fair)).all()
+        tails_ms.append(fair.figures["p99_delay_ms"] - ours.figures["p99_delay_ms"])
+    assert min(tails_ms) >= 0 and sum(tails_ms) > 0  # Delays are whole slots, so one seed can tie.
 
 
 def test_senders_with_a_moving_window_share_the_band_and_starve_nobody():

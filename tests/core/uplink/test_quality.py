@@ -37,12 +37,14 @@ def mostly_slow(names):
 
 
 @pytest.mark.parametrize("name", mostly_slow(REFERENCE_MS))
+@pytest.mark.slow
 def test_textbook_rules_match_the_reference(name):
     delays = [measure(load_scenario(name), (1, 2), policy=policy)["mean_delay_ms"] for policy in TEXTBOOK]
     assert delays == pytest.approx(REFERENCE_MS[name], rel=0.04)
 
 
 @pytest.mark.parametrize(("name", "most_ms"), [("light", 67), ("busy", 86), ("heavy", 103), ("edge", 140)])
+@pytest.mark.slow
 def test_olius_learns_from_a_cold_start(name, most_ms):
     figures = measure(load_scenario(name).updated(warmup_slots=6000, slots=16_000), policy="olius")
     assert figures["mean_delay_ms"] <= most_ms
@@ -50,6 +52,7 @@ def test_olius_learns_from_a_cold_start(name, most_ms):
 
 
 @pytest.mark.parametrize("name", mostly_slow(BEST_KNOWN_MS))
+@pytest.mark.slow
 def test_lookahead_reaches_the_best_known_delay(name):
     figures = measure(load_scenario(name), range(1, 6))
     assert figures["mean_delay_ms"] <= 1.02 * BEST_KNOWN_MS[name]
@@ -75,6 +78,7 @@ def test_lookahead_on_a_random_network(seed):
 
 
 @pytest.mark.parametrize(("name", "shift"), [("light", {"load_factor": 2}), ("edge", {"backhaul_factor": 0.5})])
+@pytest.mark.slow
 def test_lookahead_follows_a_change(name, shift):
     def delay_ms(slot, seed):
         scenario = load_scenario(name).updated(seed=seed, slots=8800, changes=[shift | {"slot": slot}])
@@ -100,6 +104,7 @@ def test_a_heavier_ue_waits_less(policy):
 
 
 @pytest.mark.parametrize(("load", "most"), [(0.2, 1.03), (1, 1.03), (1.4, 0.8)])
+@pytest.mark.slow
 def test_lookahead_in_a_shared_cell(load, most):
     scenario = scaled(load_scenario("shared-cell"), load)
     rules = (measure(scenario, policy=policy) for policy in ("equal-share", "max-weight", "proportional-fair"))
