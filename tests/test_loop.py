@@ -29,6 +29,7 @@ def steps(loop, count):
 
 
 @pytest.mark.parametrize("trouble", ["killed", "frozen"])
+@pytest.mark.slow
 def test_every_slot_is_served_while_the_server_is_away_and_then_it_takes_over_again(tmp_path, trouble):
     scenario = load_scenario("light")
     radio = WatchedRadio(scenario)
@@ -69,6 +70,7 @@ def test_one_seed_gives_one_result_in_process_unary_and_streamed(tmp_path):
             assert run_uplink(scenario, client, stream=False).summary() == embedded
 
 
+@pytest.mark.slow
 def test_recorded_traffic_over_a_recorded_channel_through_a_server(tmp_path, shared):
     def recorded(name):
         return {"kind": "trace", "file": str(shared / "traces/tractor" / name)}

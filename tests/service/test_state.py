@@ -33,6 +33,7 @@ def edit(state_dir, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
+@pytest.mark.slow
 def test_sigterm_saves_everything_and_sessions_go_on_after_the_restart(tmp_path):
     reference = hetric.Controller()
     reference.configure("lab", CONFIG)

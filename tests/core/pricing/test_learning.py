@@ -71,6 +71,7 @@ def test_forecast_settles_in_a_few_slots(stations, games):
     ],
     ids=["all", "cross", "leave", "join"],
 )
+@pytest.mark.slow
 def test_forecast_settles_again_after_a_change(stations, changes):
     assert np.mean(settled(runs(20, stations, 100, changes)) <= 30) >= 0.9
 
@@ -93,6 +94,7 @@ def test_forecast_settles_under_rayleigh_fading():
 
 
 @pytest.mark.parametrize(("error_db", "every"), [(25, 97), (1, 9)], ids=["glitch", "flicker"])
+@pytest.mark.slow
 def test_forecast_is_not_moved_by_a_reading_that_comes_straight_back(error_db, every):
     game = PlainGame()
     lease = Lease(Market(game.config("forecast"), 1))

@@ -62,6 +62,7 @@ def test_delay_per_packet_obeys_littles_law():
     assert figures["mean_delay_ms"] == pytest.approx(figures["mean_backlog_bytes"] / bytes_per_ms, rel=0.005)
 
 
+@pytest.mark.slow
 def test_a_slotted_queue_has_the_delay_of_its_closed_form():
     """Poisson arrivals and one packet a slot: a mean of 1 + load / (2 (1 - load)) slots."""
     ues = [{"traffic": {"packets_per_slot": 0.6}, "channel": {"kind": "fixed"}}]

@@ -85,6 +85,7 @@ def test_a_policy_registered_in_process_decides():
     assert (grants.ue_id.tolist(), grants.power_dbm.tolist()) == ([9], [12])
 
 
+@pytest.mark.slow
 def test_the_example_passes_the_contract_and_is_found_by_its_entry_point(tmp_path):
     info = tmp_path / "longest_wait-1.0.dist-info"
     info.mkdir()

@@ -68,6 +68,7 @@ def test_lookahead_is_close_to_the_exact_optimum():
 
 
 @pytest.mark.parametrize("seed", [101, 102])
+@pytest.mark.slow
 def test_lookahead_on_a_random_network(seed):
     scenario = random_network(seed).override(slots=5000)
     ours, usual = measure(scenario), measure(scenario, policy="backpressure")

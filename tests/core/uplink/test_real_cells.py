@@ -159,6 +159,7 @@ def test_an_attach_storm_leaves_nothing_behind(policy):
 
 
 @pytest.mark.parametrize("policy", ["lookahead", "olius"])
+@pytest.mark.slow
 def test_ues_that_keep_changing_id_are_served_from_what_their_cell_has_learned(policy):
     scenario = load_scenario("busy").updated(slots=5000, uplink={"policy": policy})
     steady, renamed = (run_uplink(scenario.updated(faults={"id_change_ms": ms})).figures for ms in (None, 4000))
